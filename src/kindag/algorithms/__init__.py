@@ -1,0 +1,1 @@
+"""The three algorithms. Each maps Studies and Constraints to a Graph."""

@@ -1,0 +1,1 @@
+"""The front door: learn, load, the estimators and the DAG facade."""

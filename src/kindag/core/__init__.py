@@ -1,0 +1,1 @@
+"""The checked input (Studies, Constraints) and the result (Graph)."""

@@ -1,0 +1,1 @@
+"""What can be said about a fitted graph: resampling, effects, comparisons, diagnostics."""

@@ -1,0 +1,1 @@
+"""What people and other tools see of a graph: tables, summaries, plots, the report, exports, the saved format."""
