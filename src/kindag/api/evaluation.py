@@ -1,0 +1,99 @@
+"""Score an estimated graph against the true one."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kindag.api import dag as facade
+from kindag.errors import InputError
+from kindag.reading import tables
+
+Pair = tuple[str, str]
+
+
+def evaluate(dag: Any, truth: Any) -> dict[str, float]:
+    """Compare directed edges, matching variables by name.
+
+    Each graph is a DAG, a saved model, a labelled square matrix (row = cause), an edge list with the columns
+    `source`, `target` and optionally `weight` (as a table or a file), or a list of pairs. The truth may also be a
+    square array in the order of the estimate's variables.
+
+    Returns recall, fdr, f1, mcc, hamming (insertions, deletions and flips), normalized_hamming (per ordered pair),
+    skeleton_f1, and relative_error (of the weights in the Frobenius norm; NaN without weights). When either graph has
+    covariates it adds slope_f1 and false_slopes.
+    """
+    found = _Edges(dag, None)
+    true = _Edges(truth, found.variables)
+    for named, other in ((found, true), (true, found)):
+        if named.variables is not None and (unknown := sorted(other.mentioned - set(named.variables))):
+            raise InputError(f"The graphs have different variables: only one has {', '.join(map(repr, unknown[:5]))}.")
+    p = len(found.variables or true.variables or found.mentioned | true.mentioned)
+    a, b = set(found.weights), set(true.weights)
+    hits, extra, missed = len(a & b), len(a - b), len(b - a)
+    absent = p * (p - 1) - len(a | b)
+    hamming = len({frozenset(pair) for pair in a ^ b})
+    spread = float(len(a) * len(b)) * (absent + extra) * (absent + missed)
+    error = np.linalg.norm([found.weights.get(pair, 0.0) - true.weights.get(pair, 0.0) for pair in sorted(a | b)])
+    size = np.linalg.norm(list(true.weights.values()))
+    result = {
+        "recall": hits / len(b) if b else 1.0,
+        "fdr": extra / len(a) if a else 0.0,
+        "f1": _f1(a, b),
+        "mcc": (hits * absent - extra * missed) / spread**0.5 if spread else float(a == b),
+        "hamming": hamming,
+        "normalized_hamming": hamming / max(p * (p - 1), 1),
+        "skeleton_f1": _f1(set(map(frozenset, a)), set(map(frozenset, b))),
+        "relative_error": float(error / size) if size else np.nan,
+    }
+    if found.has_covariates or true.has_covariates:
+        result |= {"slope_f1": _f1(found.slopes, true.slopes), "false_slopes": len(found.slopes - true.slopes)}
+    return result
+
+
+def _f1(found: set[Any], true: set[Any]) -> float:
+    return 2 * len(found & true) / (len(found) + len(true)) if found or true else 1.0
+
+
+class _Edges:
+    """A graph in any accepted form, as weights by pair of names. An edge list does not know all its variables."""
+
+    def __init__(self, graph: Any, array_names: list[str] | None) -> None:
+        self.variables: list[str] | None = None
+        self.slopes: set[tuple[str, str, str]] = set()
+        self.has_covariates = False
+        if isinstance(graph, str | PathLike):
+            graph = facade.load(graph) if Path(graph).suffix == ".json" else tables.read_plain(graph)
+        elif isinstance(graph, np.ndarray) and graph.ndim == 2 and graph.shape[0] == graph.shape[1]:
+            names = array_names or [f"x{j}" for j in range(len(graph))]
+            if len(names) != len(graph):
+                raise InputError(f"The true matrix has {len(graph)} rows, but the graph has {len(names)} variables.")
+            graph = pd.DataFrame(graph, names, names)
+        elif isinstance(graph, list | set | tuple) and all(isinstance(e, tuple | list) and len(e) == 2 for e in graph):
+            graph = pd.DataFrame(list(graph), columns=["source", "target"])
+
+        if isinstance(graph, facade.DAG):
+            self.weights = self._from_dag(graph)
+        elif isinstance(graph, pd.DataFrame) and {"source", "target"} <= set(graph.columns) - set(graph.index):
+            pairs = zip(map(str, graph["source"]), map(str, graph["target"]), strict=True)
+            weights = pd.to_numeric(graph["weight"], errors="coerce") if "weight" in graph else [np.nan] * len(graph)
+            self.weights = dict(zip(pairs, weights, strict=True))
+        elif isinstance(graph, pd.DataFrame) and set(map(str, graph.index)) == set(map(str, graph.columns)):
+            self.variables, matrix = list(map(str, graph.columns)), graph.to_numpy(float)
+            self.weights = {(str(graph.index[i]), self.variables[j]): matrix[i, j] for i, j in np.argwhere(matrix)}
+        else:
+            raise InputError(
+                "A graph to evaluate must be a DAG, a saved model, a square matrix with the same names on its rows "
+                "and columns, or an edge list with the columns 'source' and 'target'."
+            )
+        self.mentioned = {name for pair in self.weights for name in pair}
+
+    def _from_dag(self, dag: facade.DAG) -> dict[Pair, float]:
+        graph = dag.graph
+        self.variables, covariates = list(graph.variables), graph.encoding.covariates
+        pairs = [(graph.variables[i], graph.variables[j]) for i, j in zip(graph.source, graph.target, strict=True)]
+        self.has_covariates = bool(covariates)
+        self.slopes = {(*pairs[edge], covariates[c].name) for edge, c in np.argwhere(graph.coefficients[:, 1:])}
+        return dict(zip(pairs, graph.edge_weights, strict=True))
