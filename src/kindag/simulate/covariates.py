@@ -1,0 +1,93 @@
+"""Problems whose edge strengths depend on covariates."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from kindag.api.dag import DAG
+from kindag.core.arrays import Floats
+from kindag.core.encoding import Encoding, Feature
+from kindag.core.graph import Graph
+from kindag.errors import InputError
+from kindag.simulate import graphs
+from kindag.simulate.noise import draw_noise
+from kindag.simulate.simulation import Simulation
+
+BASELINE_ONLY, SLOPE_ONLY = 0.4, 0.2  # shares of the edges; the rest have a baseline and one slope
+SLOPE_SIZES = (0.3, 0.6)
+MAIN_EFFECT_SHARE, MAIN_EFFECT_SIZES = 0.2, (0.3, 0.8)
+NOISE_VARIANCES = (0.5, 2.0)
+COVARIATE_RANGE = 4.0  # of the true graph, in standard deviations
+
+
+def covariate_example(
+    *,
+    n: int = 300,
+    p: int = 50,
+    q: int = 5,
+    noise: str = "gaussian",
+    edges_per_node: float = 1.5,
+    modulated: bool = True,
+    related: int = 0,
+    unrelated: int = 0,
+    auxiliary_rows: int = 300,
+    drift: float = 0.0,
+    seed: int = 0,
+) -> Simulation:
+    """A random graph on shuffled columns `x0`, `x1`, ..., with standard normal covariates `c0`, `c1`, ...
+
+    40% of the edges have only a baseline (of size 0.4 to 0.9), 40% also have one slope (0.3 to 0.6) and 20% have only
+    a slope. A covariate shifts the mean of a fifth of the variables. Noise variances lie between 0.5 and 2.
+
+    Args:
+        noise: "gaussian", "laplace", "uniform", "t9" or "skewed".
+        modulated: If false, every edge has only a baseline, and the covariates only shift means.
+        related: Auxiliary studies with the target's terms. Each has its own main effects and noise variances.
+        unrelated: Auxiliary studies with graphs of their own.
+        drift: Each coefficient of a related study is the target's times a factor within 1 ± `drift`.
+    """
+    if p < 2 or min(q, n, auxiliary_rows) < 1 or min(related, unrelated, edges_per_node, drift, seed) < 0:
+        raise InputError("A simulation needs two variables, a covariate, a row in each study and no negative setting.")
+    rng = np.random.default_rng(seed)
+    features = [Feature(f"c{c}", f"c{c}", low=-COVARIATE_RANGE, high=COVARIATE_RANGE) for c in range(q)]
+    encoding = Encoding.plain([f"x{j}" for j in range(p)], features)
+
+    # The target is drawn first, so that one seed gives one target whatever the auxiliary studies are.
+    stack = _random_terms(p, q, edges_per_node, modulated, rng)
+    target, truth = _study(encoding, stack, n, noise, rng)
+    stacks = {f"related{k + 1}": stack * rng.uniform(1 - drift, 1 + drift, stack.shape) for k in range(related)}
+    stacks |= {f"unrelated{k + 1}": _random_terms(p, q, edges_per_node, modulated, rng) for k in range(unrelated)}
+    drawn = {name: _study(encoding, other, auxiliary_rows, noise, rng) for name, other in stacks.items()}
+    return Simulation(
+        target,
+        {name: table for name, (table, _) in drawn.items()},
+        truth,
+        {name: dag for name, (_, dag) in drawn.items()},
+        tuple(feature.name for feature in features),
+    )
+
+
+def _random_terms(p: int, q: int, edges_per_node: float, modulated: bool, rng: Generator) -> Floats:
+    """The baseline matrix, then one slope matrix per covariate."""
+    baseline = graphs.relabelled(graphs.random_graph(p, edges_per_node, rng), rng)
+    kind = rng.random((p, p)) if modulated else np.zeros((p, p))
+    sloped = (baseline != 0) & (kind >= BASELINE_ONLY) & (rng.integers(q, size=(p, p)) == np.arange(q)[:, None, None])
+    return np.concatenate([[baseline * (kind < 1 - SLOPE_ONLY)], graphs.weighted(sloped, rng, *SLOPE_SIZES)])
+
+
+def _study(encoding: Encoding, stack: Floats, rows: int, noise: str, rng: Generator) -> tuple[pd.DataFrame, DAG]:
+    p, q = len(encoding.variables), len(encoding.covariates)
+    graph = replace(
+        Graph.from_weights(encoding, stack, rng.uniform(*NOISE_VARIANCES, p)),
+        main_effects=graphs.weighted(rng.random((q, p)) < MAIN_EFFECT_SHARE, rng, *MAIN_EFFECT_SIZES),
+    )
+    covariates = rng.standard_normal((rows, q))
+    multipliers = np.column_stack([np.ones(rows), covariates])
+    values = covariates @ graph.main_effects + draw_noise(noise, (rows, p), rng) * np.sqrt(graph.noise_variance)
+    for node in np.concatenate(graph.layers()[::-1]):
+        incoming = graph.target == node
+        values[:, node] += ((multipliers @ graph.coefficients[incoming].T) * values[:, graph.source[incoming]]).sum(1)
+    names = [*encoding.variables, *(feature.name for feature in encoding.covariates)]
+    return pd.DataFrame(np.hstack([values, covariates]), columns=names), DAG(graph)
