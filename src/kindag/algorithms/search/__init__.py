@@ -1,0 +1,1 @@
+"""The default method: a search over causal orders that borrows from related studies."""
