@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from kindag.api.similarity import parametric_similarity as parametric_similarity
     from kindag.api.similarity import structural_similarity as structural_similarity
     from kindag.api.similarity import transfer_precision as transfer_precision
+    from kindag.inference.cluster import on_cluster as on_cluster
+    from kindag.presentation.progress import show_progress as show_progress
+    from kindag.reading.constraints import read_constraints as read_constraints
     from kindag.reading.tables import read as read
 
 # Loaded on first use, so that `import kindag` and `kindag --help` do not wait for numba and pandas.
@@ -34,7 +37,10 @@ _HOMES = {
     "learn": "api.learn",
     "load": "api.dag",
     "parametric_similarity": "api.similarity",
+    "on_cluster": "inference.cluster",
     "read": "reading.tables",
+    "read_constraints": "reading.constraints",
+    "show_progress": "presentation.progress",
     "structural_similarity": "api.similarity",
     "transfer_precision": "api.similarity",
 }

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from kindag._version import __version__
 from kindag.api.dag import DAG
+from kindag.api.settings import check_run_options, run_settings
 from kindag.core.algorithm import Algorithm
 from kindag.core.constraints import prepare_constraints
 from kindag.core.preparation import prepare_studies
+from kindag.core.studies import Studies
+from kindag.presentation.files import file_sources
+from kindag.presentation.progress import announce_compilation
 
 
 class GraphEstimator(BaseEstimator, ABC):
@@ -37,17 +41,31 @@ class GraphEstimator(BaseEstimator, ABC):
         forbidden: Any = None,
         tiers: Any = None,
         bootstrap: int = 0,
+        cross_validate: bool = False,
     ) -> Self:
         """Learn the target's graph and set `dag_`. The arguments are those of `kindag.learn`."""
+        check_run_options(y, self.seed, self.n_jobs, bootstrap)
+        announce_compilation()
         algorithm = self._algorithm()
+        roles = {"covariates": covariates, "adjust": adjust, "subject": subject}
+        knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
+
         studies = prepare_studies(target, auxiliary, covariates, adjust, subject)
-        constraints = prepare_constraints(studies.encoding.variables, required, forbidden, tiers, order)
+        constraints = prepare_constraints(studies.encoding.variables, **knowledge)
         graph = algorithm(studies, constraints)
-        settings = {"estimator": type(self).__name__, **self.get_params(), "version": __version__}
-        self.dag_ = DAG(replace(graph, notes=(*studies.notes, *graph.notes), settings=settings))
+
+        checks = {"bootstrap": bootstrap, "cross_validate": cross_validate}
+        settings = run_settings(type(self).__name__, self.get_params(), roles | knowledge | checks)
+        graph = replace(graph, notes=(*studies.notes, *graph.notes), settings=settings).annotated(sizes=_sizes(studies))
+        self.dag_ = DAG(graph, inputs=file_sources(target, auxiliary, *knowledge.values()))
         return self
 
     def score(self, table: Any, y: None = None) -> float:
         """Mean Gaussian log-likelihood per row."""
         check_is_fitted(self)
         return self.dag_.score(table)
+
+
+def _sizes(studies: Studies) -> pd.DataFrame:
+    rows = [(study.name, study.n_rows, len(study.subject_rows()), int(study.present.sum())) for study in studies.all]
+    return pd.DataFrame(rows, columns=["study", "rows", "subjects", "variables"])

@@ -1,10 +1,11 @@
 """Writing files so that nothing is lost: no half-written output, and no output on top of an input."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from kindag.errors import InputError
 
@@ -19,6 +20,22 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(final)
+
+
+def result_paths(folder: PathLike) -> list[Path]:
+    """Where a fit's edges, model and report go."""
+    return [Path(folder, name) for name in ("edges.csv", "model.json", "report.html")]
+
+
+def file_sources(*arguments: Any) -> tuple[Path, ...]:
+    """The files and folders among the arguments, or in their lists and mappings."""
+    paths = []
+    for argument in arguments:
+        members = argument.values() if isinstance(argument, Mapping) else argument
+        for source in members if isinstance(argument, Mapping | list | tuple) else [argument]:
+            if isinstance(source, str | os.PathLike) and os.path.exists(path := os.path.expanduser(source)):
+                paths.append(Path(path).absolute())
+    return tuple(paths)
 
 
 def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None] = ()) -> None:

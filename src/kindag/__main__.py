@@ -1,0 +1,3 @@
+from kindag.cli import main
+
+raise SystemExit(main())

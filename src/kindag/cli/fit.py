@@ -1,0 +1,62 @@
+"""kindag fit"""
+
+import argparse
+import shlex
+from dataclasses import replace
+from typing import Any
+
+from kindag.cli import options
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "fit",
+        usage="%(prog)s TARGET [AUXILIARY ...] -o OUT [options]",
+        help="learn a study's graph",
+        description="Learn the target's graph, and write OUT/edges.csv, OUT/model.json and OUT/report.html.",
+    )
+    add = parser.add_argument
+    add("target", metavar="TARGET", help="the study whose graph is wanted: a table, or a folder of per-subject files")
+    add("auxiliary", metavar="AUXILIARY", nargs="*", default=[], help="related studies, matched by column name")
+    add("-o", "--output", metavar="OUT", required=True, help="the folder for the results")
+    add("--coordinates", metavar="FILE", help="the regions' x, y and z, for brain views in the report")
+    add("--cross-validate", action="store_true", help="compare held-out likelihood with the target alone and stacking")
+    options.add_data_options(parser)
+    options.add_method_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from kindag.presentation.files import check_outputs, result_paths
+
+    check_outputs(result_paths(args.output), [args.target, *args.auxiliary, *options.input_paths(args)])
+
+    from kindag.api.dag import DAG
+    from kindag.api.learn import learn
+
+    arguments = options.learn_arguments(args)
+    target, auxiliary = options.read_inputs(args, args.target, args.auxiliary)
+    if args.coordinates:
+        _check_coordinates(args, target)
+    graph = learn(target, auxiliary, cross_validate=args.cross_validate, **arguments).graph
+    dag = DAG(replace(graph, settings={**graph.settings, "command": _command(args.words)}))
+    dag.write(args.output, args.coordinates)
+    print(dag, end="\n\n")
+    options.print_written(result_paths(args.output))
+
+
+def _check_coordinates(args: argparse.Namespace, target: Any) -> None:
+    """Before the fit, so that a region without coordinates does not cost it."""
+    from kindag.core.preparation import prepare_studies
+    from kindag.presentation.coordinates import read_coordinates
+
+    studies = prepare_studies(target, None, args.covariates, args.adjust, args.subject)
+    read_coordinates(args.coordinates, studies.encoding.variables)
+
+
+def _command(words: list[str]) -> str:
+    """The command that repeats the fit, without the options that change no result."""
+    neutral = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for flags in (["-o", "--output"], ["--jobs"], ["--scheduler"]):
+        neutral.add_argument(*flags)
+    return shlex.join(["kindag", *neutral.parse_known_args(words)[1], "-o", "out"])

@@ -1,0 +1,108 @@
+"""The commands that ask a saved model a question: show, effects, sample, subjects and score."""
+
+import argparse
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from kindag.cli import options
+from kindag.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kindag.api.dag import DAG
+
+
+def add_parser(commands: Any) -> None:
+    def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> argparse.ArgumentParser:
+        parser = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+        parser.add_argument("model", metavar="MODEL", help="a saved model.json")
+        if run not in (_score, _subjects):
+            parser.add_argument("--at", **options.ASSIGNMENTS, help="set a covariate; may be repeated")
+        else:
+            parser.add_argument("data", metavar="DATA", help="a table with the model's columns")
+            options.add_file_options(parser)
+        if run is not _score:
+            parser.add_argument("-o", "--output", metavar="FILE", help="write the table as CSV and do not print it")
+        parser.set_defaults(run=run)
+        return parser
+
+    add = command("show", _show, "print a model's summary, or one of its tables").add_argument
+    add("table", metavar="TABLE", nargs="?", help="edges, layers, studies, borrowing, diagnostics, ...")
+
+    add = command("effects", _effects, "list total effects, or the paths behind one").add_argument
+    add("--paths", nargs=2, metavar=("SOURCE", "TARGET"), help="list the paths from SOURCE to TARGET")
+    add("--limit", type=int, default=100, metavar="N", help="the number of paths (default: 100)")
+
+    add = command("sample", _sample, "draw rows from a model, with or without an intervention").add_argument
+    add("-n", type=int, required=True, help="the number of rows")
+    add("--do", **options.ASSIGNMENTS, help="hold a variable at a value; may be repeated")
+    add("--seed", type=int, default=0, metavar="N")
+
+    command("subjects", _subjects, "estimate each subject's own weights on a model's graph")
+    command("score", _score, "print the mean log-likelihood per row of new data")
+
+
+def _show(args: argparse.Namespace) -> None:
+    import pandas as pd
+
+    dag = _model(args)
+    if args.table is None and args.output is None:
+        print(dag)
+        return
+    layers = pd.DataFrame([(n, t) for t, layer in enumerate(dag.layers) for n in layer], columns=["node", "layer"])
+    tables = {"edges": dag.edges, "layers": layers, **dag.tables}
+    if (name := args.table or "edges") not in tables:
+        raise InputError(f"{args.model} has no table {name!r}. It has: {', '.join(tables)}.")
+    _deliver(tables[name], args)
+
+
+def _effects(args: argparse.Namespace) -> None:
+    from kindag.presentation.tables import effect_table
+
+    dag = _model(args)
+    _deliver(dag.paths(*args.paths, limit=args.limit) if args.paths else effect_table(dag.graph), args)
+
+
+def _sample(args: argparse.Namespace) -> None:
+    from kindag.api.dag import load
+
+    _deliver(load(args.model).sample(args.n, dict(args.do), dict(args.at) or None, args.seed), args)
+
+
+def _subjects(args: argparse.Namespace) -> None:
+    dag = _model(args)
+    _deliver(dag.subject_weights(_data(args, dag)).reset_index(), args)
+
+
+def _score(args: argparse.Namespace) -> None:
+    dag = _model(args)
+    print(f"{dag.score(_data(args, dag)):.6f}")
+
+
+def _model(args: argparse.Namespace) -> "DAG":
+    from kindag.api.dag import load
+
+    dag = load(args.model)
+    return dag.at(dict(args.at)) if getattr(args, "at", None) else dag
+
+
+def _data(args: argparse.Namespace, dag: "DAG") -> "pd.DataFrame":
+    from kindag.reading.tables import read
+
+    encoding = dag.graph.encoding
+    roles = [feature.column for feature in (*encoding.covariates, *encoding.nuisance)]
+    return read(args.data, **options.file_options(args), keep=[*roles, *filter(None, [encoding.subject])])
+
+
+def _deliver(table: "pd.DataFrame", args: argparse.Namespace) -> None:
+    from kindag.presentation.files import check_outputs
+    from kindag.presentation.tables import write_csv
+    from kindag.presentation.terminal import table_text
+
+    if args.output is None:
+        print(table_text(table))
+        return
+    check_outputs([args.output], [args.model, getattr(args, "data", None), *options.input_paths(args)])
+    write_csv(table, args.output)
+    options.print_written([args.output])

@@ -1,0 +1,78 @@
+"""Three small analyses that need no download: one with a known truth, and two on data that scikit-learn ships."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pandas as pd
+from sklearn import datasets
+
+from kindag import simulate
+from kindag.api.dag import DAG
+from kindag.api.evaluation import evaluate
+from kindag.api.learn import learn
+
+WINE_TARGET = 2  # the cultivar with the fewest wines
+
+
+class Showcase(NamedTuple):
+    introduction: str
+    dag: DAG
+    table: pd.DataFrame
+
+
+def simulation(seed: int, n_jobs: int | None) -> Showcase:
+    problem = simulate.example(2, auxiliary="aux2", n=60, p=40, omega=5, seed=seed)
+    alone = learn(problem.target, seed=seed, n_jobs=n_jobs)
+    helped = learn(problem.target, problem.auxiliary, seed=seed, n_jobs=n_jobs)
+    rows = []
+    for name, dag in (("target alone", alone), ("with transfer", helped)):
+        scores = evaluate(dag, problem.truth)
+        rows.append((name, len(dag.edges), scores["f1"], scores["hamming"], scores["relative_error"]))
+    return Showcase(
+        f"A simulation whose true graph has {len(problem.truth.edges)} edges. Of the other studies, one is similar to "
+        "the target, two match half of it, and four are unrelated. kindag is not told which.",
+        helped,
+        pd.DataFrame(rows, columns=["fit", "edges", "F1", "wrong edges", "weight error"]),
+    )
+
+
+def wine(seed: int, n_jobs: int | None) -> Showcase:
+    data = datasets.load_wine(as_frame=True)
+    cultivars = {f"cultivar {code + 1}": wines for code, wines in data.data.groupby(data.target)}
+    target = cultivars.pop(f"cultivar {WINE_TARGET + 1}")
+    training = target.sample(frac=0.5, random_state=seed)
+    held_out = target.drop(training.index)
+    scores = {
+        name: learn(training, auxiliary, seed=seed, n_jobs=n_jobs).score(held_out)
+        for name, auxiliary in (("target alone", None), ("with transfer", cultivars))
+    }
+    return Showcase(
+        "Real data: the chemistry of Italian wines. The cultivar with the fewest wines is the target, and the other "
+        "two are its auxiliary studies. The table fits half of its wines and scores the rest; higher is better.",
+        learn(target, cultivars, seed=seed, n_jobs=n_jobs),
+        pd.DataFrame(scores.items(), columns=["fit", "held-out log-likelihood per wine"]),
+    )
+
+
+def diabetes(seed: int, n_jobs: int | None) -> Showcase:
+    names = {"s1": "cholesterol", "s2": "ldl", "s3": "hdl", "s4": "cholesterol/hdl", "s5": "log_triglycerides"}
+    names |= {"s6": "glucose", "bp": "blood_pressure", "target": "progression"}
+    # Two columns are computed from the others, which is arithmetic and not causation.
+    patients = datasets.load_diabetes(as_frame=True, scaled=False).frame.rename(columns=names)
+    patients = patients.drop(columns=["ldl", "cholesterol/hdl"])
+    patients["sex"] = patients["sex"].map("group {:.0f}".format)  # the source does not say which is which
+    baseline = [name for name in patients if name not in ("age", "sex", "progression")]
+    dag = learn(patients, covariates=["age", "sex"], tiers=[baseline, ["progression"]], seed=seed, n_jobs=n_jobs)
+    return Showcase(
+        "Real data with covariates: patients with diabetes. Age and sex may change the strength of any edge. "
+        "Progression was measured a year after the rest, so it is declared to come last.",
+        dag,
+        dag.edges.query("target == 'progression'").filter(regex="^(source|target|weight|std_error)$|^slope_"),
+    )
+
+
+SHOWCASES: dict[str, Callable[[int, int | None], Showcase]] = {
+    "simulation": simulation,
+    "wine": wine,
+    "diabetes": diabetes,
+}

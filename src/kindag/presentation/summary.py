@@ -1,0 +1,101 @@
+"""What was fitted, what was found and what to be careful about, in plain sentences."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kindag.core.graph import Graph
+from kindag.presentation.tables import edge_table
+
+STABLE = 0.8
+NAMED_AT_MOST = 8
+METHOD_NAMES = {"OrderSearch": "order search", "LayerPeeling": "layer peeling", "CovariateLasso": "the covariate lasso"}
+
+
+def summary_sentences(graph: Graph) -> list[str]:
+    """The findings, then the notes that each stage of the fit left."""
+    return [*finding_sentences(graph), *graph.notes]
+
+
+def finding_sentences(graph: Graph) -> list[str]:
+    parts = (_fitted, _found, _modulated, _point, _helped, _stable)
+    return [sentence for part in parts if (sentence := part(graph))]
+
+
+def count(number: int, singular: str, plural: str | None = None) -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def _listed(items: Sequence[str]) -> str:
+    if len(items) > NAMED_AT_MOST:
+        items = [*items[: NAMED_AT_MOST - 1], f"{len(items) - NAMED_AT_MOST + 1} more"]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def _fitted(graph: Graph) -> str:
+    variables = count(len(graph.variables), "variable")
+    if "sizes" not in graph.tables:
+        return f"This is a graph of {variables}."
+    sizes, estimator = graph.tables["sizes"], graph.settings["estimator"]
+    text = f"Fitted {variables} by {METHOD_NAMES.get(estimator, estimator)} on {count(sizes['rows'][0], 'row')}"
+    if graph.encoding.subject is not None:
+        text += f" from {count(sizes['subjects'][0], 'subject')}"
+    if len(sizes) > 1:
+        studies = count(len(sizes) - 1, "auxiliary study", "auxiliary studies")
+        text += f", with {studies} of {count(sizes['rows'][1:].sum(), 'row')}{' in all' if len(sizes) > 2 else ''}"
+    if adjusted := list(dict.fromkeys(feature.column for feature in graph.encoding.nuisance)):
+        text += f", adjusting for {_listed(adjusted)}"
+    return text + "."
+
+
+def _found(graph: Graph) -> str:
+    edges, decided = len(graph.source), int(graph.oriented.sum())
+    if not edges:
+        return "The graph has no edges."
+    text = f"The graph has {count(edges, 'edge')} in {count(len(graph.layers()), 'layer')}."
+    if decided == edges:
+        return f"{text} Every direction is decided."
+    if not decided:
+        return f"{text} No direction is decided: each edge could point the other way."
+    return f"{text} The direction is decided for {decided:,}; the other {edges - decided:,} could point either way."
+
+
+def _modulated(graph: Graph) -> str | None:
+    if not (features := graph.encoding.covariates):
+        return None
+    slopes = graph.coefficients[:, 1:] != 0
+    if not slopes.any():
+        return f"No edge was found to change with the covariates ({_listed([feature.name for feature in features])})."
+    counts = slopes.sum(0)
+    each = [f"{features[c].name} ({counts[c]:,})" for c in np.argsort(-counts, kind="stable")]
+    return f"The strength of {count(int(slopes.any(1).sum()), 'edge')} changes with a covariate: {_listed(each)}."
+
+
+def _point(graph: Graph) -> str | None:
+    if not graph.coefficients[:, 1:].any():
+        return None
+    if not graph.point.any():
+        return "Weights are given at the target's mean covariates."
+    pairs = list(zip(graph.encoding.covariates, graph.point, strict=True))
+    chosen = [f"{feature.name}: {round(feature.centre + offset, 10):.4g}" for feature, offset in pairs if offset]
+    rest = ", and at the target's mean otherwise" if len(chosen) < len(pairs) else ""
+    return f"Weights are given at {_listed(chosen)}{rest}."
+
+
+def _helped(graph: Graph) -> str | None:
+    if not graph.study_names:
+        return None
+    counts = graph.borrowed.sum(0)
+    if not counts.any():
+        return "No edge was borrowed from the auxiliary studies."
+    helpers = [f"{graph.study_names[k]} ({counts[k]:,})" for k in np.argsort(-counts, kind="stable") if counts[k]]
+    text = f"Other studies helped with {count(int(graph.borrowed.any(1).sum()), 'edge')}: {_listed(helpers)}."
+    unused = [name for name, edges in zip(graph.study_names, counts, strict=True) if not edges]
+    return f"{text} No edge was borrowed from {_listed(unused)}." if unused else text
+
+
+def _stable(graph: Graph) -> str | None:
+    if not (resamples := graph.settings.get("bootstrap")) or not len(graph.source):
+        return None
+    stable = int((edge_table(graph)["stability"] >= STABLE).sum())
+    return f"{count(stable, 'edge')} came back in at least {STABLE:.0%} of {count(resamples, 'resample')}."

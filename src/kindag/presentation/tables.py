@@ -1,0 +1,67 @@
+"""A graph as labelled tables, and tables as CSV files."""
+
+import numpy as np
+import pandas as pd
+
+from kindag.core.graph import Graph
+from kindag.inference.effects import total_effect_matrix
+from kindag.presentation.files import PathLike, atomic_path
+
+STUDY_SEPARATOR = "; "
+
+
+def labelled(graph: Graph, matrix: np.ndarray) -> pd.DataFrame:
+    """A matrix over the variables with their names on it, row = cause."""
+    return pd.DataFrame(matrix, index=list(graph.variables), columns=list(graph.variables))
+
+
+def slope_tables(graph: Graph) -> dict[str, pd.DataFrame]:
+    return {
+        feature.name: labelled(graph, graph.matrix(graph.coefficients[:, slot]))
+        for slot, feature in enumerate(graph.encoding.covariates, 1)
+    }
+
+
+def edge_table(graph: Graph) -> pd.DataFrame:
+    """One row per edge, in the graph's order."""
+    names, studies = np.array(graph.variables, object), np.array(graph.study_names, object)
+    columns = {
+        "source": pd.array(names[graph.source], dtype=str),
+        "target": pd.array(names[graph.target], dtype=str),
+        "weight": graph.edge_weights,
+        "std_error": graph.edge_errors,
+        "oriented": graph.oriented,
+        "borrowed_from": pd.array([STUDY_SEPARATOR.join(studies[helped]) for helped in graph.borrowed], dtype=str),
+    }
+    for slot, feature in enumerate(graph.encoding.covariates, 1):
+        slope = graph.coefficients[:, slot]
+        columns[f"slope_{feature.name}"] = slope
+        # A slope that was not selected was not estimated, so it has no error.
+        columns[f"std_error_{feature.name}"] = np.where(slope, np.sqrt(graph.covariance[:, slot, slot]), np.nan)
+    if "resamples" not in graph.tables:
+        return pd.DataFrame(columns)
+    from kindag.inference.bootstrap_intervals import edge_uncertainty
+
+    return pd.concat([pd.DataFrame(columns), edge_uncertainty(graph)], axis=1)
+
+
+def effect_table(graph: Graph) -> pd.DataFrame:
+    """One row per pair that a path joins, with intervals if the graph was bootstrapped."""
+    if "resamples" in graph.tables:
+        from kindag.inference.bootstrap_intervals import total_effect_intervals
+
+        return total_effect_intervals(graph)
+    names, effects = pd.array(graph.variables, dtype=str), total_effect_matrix(graph)
+    source, target = np.nonzero(effects)
+    return pd.DataFrame({"source": names[source], "target": names[target], "effect": effects[source, target]})
+
+
+def record_table(graph: Graph, name: str, *columns: str) -> pd.DataFrame:
+    """A copy of one of the fit's records, or an empty table with `columns` if the fit made none."""
+    return graph.tables[name].copy() if name in graph.tables else pd.DataFrame(columns=list(columns))
+
+
+def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
+    """Write the columns, without the index."""
+    with atomic_path(path) as draft:
+        frame.to_csv(draft, index=False)
