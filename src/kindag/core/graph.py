@@ -75,6 +75,11 @@ class Graph:
         x = np.append(1.0, self.point)
         return np.sqrt(np.maximum(self.covariance @ x @ x, 0.0))
 
+    @property
+    def standardising(self) -> Floats:
+        """Per edge, the factor that turns a weight into standard deviations of the effect per one of the cause."""
+        return self.encoding.scale[self.source] / self.encoding.scale[self.target]
+
     def matrix(self, per_edge: np.ndarray | None = None) -> np.ndarray:
         """One value per edge (by default its weight) as a dense matrix, row = cause."""
         values = self.edge_weights if per_edge is None else per_edge
@@ -93,6 +98,13 @@ class Graph:
             layers.append(np.flatnonzero(leaves))
             left &= ~leaves
         return layers
+
+    def depths(self) -> Ints:
+        """Each node's layer."""
+        depths = np.zeros(len(self.variables), np.intp)
+        for depth, nodes in enumerate(self.layers()):
+            depths[nodes] = depth
+        return depths
 
     def annotated(self, *notes: str, **tables: pd.DataFrame) -> "Graph":
         """The same graph with more notes and tables."""

@@ -25,9 +25,7 @@ def hub_aux2(weights: Floats, faint: float, rng: Generator) -> dict[str, Floats]
 
 def scale_free_aux1(weights: Floats, faint: float, rng: Generator) -> dict[str, Floats]:
     p = len(weights)
-    layer, first = np.zeros(p, int), np.arange(p) < p // 2
-    for t, nodes in enumerate(Graph.from_weights(Encoding.plain([""] * p), weights).layers()):
-        layer[nodes] = t
+    layer, first = Graph.from_weights(Encoding.plain([""] * p), weights).depths(), np.arange(p) < p // 2
     pairs = (layer[:, None] == layer + 1) & (first[:, None] != first)
     return {f"similar{k}": _with_faint_edges(weights, pairs, 0.5, faint, rng) for k in (1, 2)}
 

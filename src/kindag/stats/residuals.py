@@ -15,7 +15,7 @@ def residuals(graph: Graph, study: Study) -> Floats:
     feature_scale = [f.scale for f in (*encoding.covariates, *encoding.nuisance)]
     features = np.hstack([study.covariates, study.nuisance]) * feature_scale
     left = study.values - (graph.intercept + features @ graph.main_effects) / scale
-    standard = graph.coefficients * (scale[graph.source] / scale[graph.target])[:, None]
+    standard = graph.coefficients * graph.standardising[:, None]
     for slot, weights in enumerate(standard.T):
         explained = study.values @ csr_array((weights, (graph.source, graph.target)), shape=(p, p))
         left -= explained if slot == 0 else explained * features[:, slot - 1, None]

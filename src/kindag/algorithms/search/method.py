@@ -1,0 +1,128 @@
+"""The default algorithm from end to end."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kindag.algorithms.search import record
+from kindag.algorithms.search.equations import node_fits
+from kindag.algorithms.search.kinship import align
+from kindag.algorithms.search.pooling import Pooled, pool
+from kindag.algorithms.search.sample import sample_of, term_order
+from kindag.algorithms.search.searcher import Fit, Searcher
+from kindag.algorithms.search.transfer import Transfer, transfer
+from kindag.core.arrays import Bools, Ints
+from kindag.core.constraints import Constraints
+from kindag.core.graph import Graph
+from kindag.core.jobs import run_jobs
+from kindag.core.studies import Studies
+from kindag.stats.assembly import assemble_graph
+from kindag.stats.clustered import supported_terms
+from kindag.stats.data_order import study_order, variable_order
+from kindag.stats.design import Design
+from kindag.stats.similarity import similarity_table
+
+SEPARATE_EFFORT = 0.5  # of the restarts, for the fits that transfer starts from
+RESAMPLE_EFFORT = 0.25
+STOPPED = "The search stopped early at its time limit. The graph is the best one found until then."
+
+
+@dataclass(frozen=True)
+class Search:
+    penalty: float = 1.0
+    restarts: float = 4
+    time_limit: float | None = None
+    seed: int = 0
+    n_jobs: int = 1
+    resampling: bool = False
+
+    def for_resamples(self, graph: Graph) -> "Search":
+        """A cheaper search that skips the records. It starts afresh, so that stability is not flattered."""
+        return replace(self, restarts=self.restarts * RESAMPLE_EFFORT, resampling=True)
+
+    def __call__(self, studies: Studies, constraints: Constraints) -> Graph:
+        deadline = time.time() + (np.inf if self.time_limit is None else self.time_limit)
+        designs = [Design(study) for study in studies.all]
+        variables = variable_order(studies.target)
+        terms = term_order(variables, designs[0].n_terms)
+        shaped = ~np.isin(variables, studies.shapeless)
+        searcher = Searcher(_permuted(constraints, variables), shaped, self.penalty, self.restarts, self.seed, deadline)
+        quick = replace(searcher, restarts=self.restarts * SEPARATE_EFFORT)
+        free = replace(quick, constraints=Constraints.none(len(variables)))
+
+        jobs = [_StudyJob(quick if studies.auxiliary else searcher, designs[0], 0, terms)]
+        jobs += [_StudyJob(free, designs[1 + k], 1 + k, terms) for k in study_order(studies.auxiliary)]
+        own, *others = run_jobs(_StudyJob.fit, jobs, self.n_jobs, "Fitting each study")
+        outcome = _borrow(own, others, searcher, free, self.n_jobs)
+        if (candidates := _without_unsupported_slopes(outcome, designs, terms)) is not None:
+            searcher = replace(searcher, candidates=candidates)
+            outcome = _borrow(searcher.fit(own.sample, own.solution), others, searcher, free, self.n_jobs)
+
+        solution = outcome.transfer.solution
+        clustered = designs[0] if studies.target.subjects is not None and not self.resampling else None
+        fits = node_fits(own.sample, solution, outcome.pooled, terms, clustered, outcome.transfer.kin)
+        lenders = outcome.debts.lenders[np.argsort(variables[solution.node], kind="stable")]
+        graph = assemble_graph(studies, designs[0], fits, lenders)
+        if others and not self.resampling:
+            separate = sorted(others, key=lambda fit: fit.sample.members)
+            similarity = similarity_table(graph, [_graph_of(fit, studies, designs, terms) for fit in separate], studies)
+            worths = [fit.sample.worth for fit in separate]
+            graph = graph.annotated(**record.tables(graph, outcome.debts, worths, variables, similarity))
+        finished = solution.finished and all(fit.solution.finished for fit in others)
+        return graph if finished else graph.annotated(STOPPED)
+
+
+class _StudyJob(NamedTuple):
+    searcher: Searcher
+    design: Design
+    member: int
+    terms: Ints
+
+    def fit(self) -> Fit:
+        return self.searcher.fit(sample_of(self.design, self.member, self.terms), as_source=self.member > 0)
+
+
+class _Outcome(NamedTuple):
+    transfer: Transfer
+    pooled: list[Pooled]
+    debts: record.Debts
+
+
+def _borrow(own: Fit, others: Sequence[Fit], searcher: Searcher, free: Searcher, n_jobs: int) -> _Outcome:
+    result = Transfer(own.solution, None, np.zeros(own.sample.n_variables, bool), [])
+    if others:
+        aligned, close = [], []
+        for fit in others:
+            factors, contrast = align(own.sample, own.solution, fit.sample, fit.solution)
+            aligned.append(fit._replace(sample=fit.sample.rescaled(factors)))
+            close.append(contrast.close)
+        result = transfer(own, aligned, close, searcher, free, n_jobs)
+    donors = [*filter(None, [result.kin]), *(source.sample for source in result.sources)]
+    pooled, weights = pool(own.sample, donors, result.solution)
+    return _Outcome(result, pooled, record.debts(result, donors, weights, len(others)))
+
+
+def _without_unsupported_slopes(outcome: _Outcome, designs: Sequence[Design], terms: Ints) -> Bools | None:
+    """The terms that remain candidates once slopes have been judged by subjects, or None if all slopes pass."""
+    graph, p = outcome.transfer.solution, designs[0].n_variables
+    candidates = np.tile(np.arange(len(terms)) < p, (p, 1))
+    for node in np.unique(graph.node[graph.term >= p]):
+        chosen = graph.term[graph.node == node]
+        lenders = np.flatnonzero(outcome.debts.lenders[graph.node == node].any(0))
+        supported = supported_terms([designs[0], *(designs[1 + k] for k in lenders)], terms[node], terms[chosen])
+        candidates[node, chosen] |= np.isin(terms[chosen], supported)
+    return None if candidates[graph.node, graph.term].all() else candidates
+
+
+def _graph_of(fit: Fit, studies: Studies, designs: Sequence[Design], terms: Ints) -> Graph:
+    fits = node_fits(fit.sample, fit.solution, pool(fit.sample, (), fit.solution)[0], terms)
+    return assemble_graph(studies, designs[fit.sample.members[0]], fits)
+
+
+def _permuted(constraints: Constraints, variables: Ints) -> Constraints:
+    both = np.ix_(variables, variables)
+    order = None if constraints.order is None else np.argsort(variables)[constraints.order]
+    return Constraints(constraints.required[both], constraints.allowed[both], constraints.precedes[both], order)

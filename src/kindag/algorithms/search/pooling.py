@@ -1,0 +1,93 @@
+"""Parameter transfer: the weights of a given graph, partially pooled with other samples node by node.
+
+At each node, a donor's weights differ from ours by an amount that inflates the sampling variance of the difference
+by one of the factors in INFLATIONS, or they are zero. How often each case occurs is estimated per donor.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from kindag.algorithms.search.climb import Solution
+from kindag.algorithms.search.sample import Sample
+from kindag.core.arrays import Floats
+from kindag.stats.least_squares import Equations, invert, regress_all
+
+INFLATIONS = np.array([1.0, 2.0, 4.0, 16.0, 64.0, 512.0])
+NEGLIGIBLE = 0.1  # an expected 1 / inflation below which a donor adds more bias than precision
+
+
+class Pooled(NamedTuple):
+    """The nodes of one batch of equations."""
+
+    own: Equations
+    information: Floats  # of the target alone
+    total: Floats  # with the donors'
+    moment: Floats
+
+    @property
+    def coefficients(self) -> Floats:
+        return np.einsum("jab,jb->ja", invert(self.total), self.moment)
+
+
+def pool(target: Sample, donors: Sequence[Sample], graph: Solution) -> tuple[list[Pooled], Floats]:
+    """Pool the donors in turn. Also return, per donor and node, the weight that one of its rows got."""
+    p = target.n_variables
+    pooled = []
+    for batch in regress_all(target.gram, p, graph.node, graph.term):
+        information = _information(batch, target)
+        pooled.append(Pooled(batch, information, information, _times(information, batch.coefficients)))
+    weights = np.zeros((len(donors), p))
+    for donor, weight in zip(donors, weights, strict=True):
+        theirs = regress_all(donor.gram, p, graph.node, graph.term)
+        offered = [_information(batch, donor) for batch in theirs]
+        cases = np.zeros((p, len(INFLATIONS) + 1))
+        for ours, batch, information in zip(pooled, theirs, offered, strict=True):
+            cases[batch.nodes] = _case_likelihoods(ours, batch.coefficients, information)
+        sizes = np.bincount(graph.node, minlength=p)
+        able = donor.present & (sizes > 0) & (sizes < donor.free_rows - 2)
+        able[graph.node[~donor.present[graph.term % p]]] = False
+        trust = np.zeros(p)
+        trust[able] = _posterior(cases[able]) @ np.append(1 / INFLATIONS, 0.0)
+        trust[trust < NEGLIGIBLE] = 0.0
+        for k, (ours, batch, information) in enumerate(zip(pooled, theirs, offered, strict=True)):
+            ratio = np.einsum("jab,jba->j", information, invert(ours.total)) / max(batch.terms.shape[1], 1)
+            share = trust[batch.nodes]
+            weight[batch.nodes] = share / (1 + ratio * (1 - share))
+            added = information * weight[batch.nodes, None, None]
+            pooled[k] = ours._replace(total=ours.total + added, moment=ours.moment + _times(added, batch.coefficients))
+    return pooled, weights
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return np.einsum("jab,jb->ja", matrices, vectors)
+
+
+def _information(batch: Equations, sample: Sample) -> Floats:
+    noise = batch.residual_sum / sample.worth / max(1 - batch.terms.shape[1] / sample.worth, 0.1)
+    return batch.block / noise[:, None, None]
+
+
+def _case_likelihoods(ours: Pooled, theirs: Floats, information: Floats) -> Floats:
+    """The log-density of the donor's estimates in each case, up to a constant per node."""
+    size = theirs.shape[1]
+    gap = theirs - ours.coefficients
+    # With V our covariance and I their information, the gap's precision is (1 + I V)^-1 I. I may be singular.
+    widening = np.eye(size) + information @ invert(ours.total)
+    distance = (gap * np.linalg.solve(widening, _times(information, gap)[..., None])[..., 0]).sum(1)
+    near = distance[:, None] / INFLATIONS + size * np.log(INFLATIONS) + np.linalg.slogdet(widening)[1][:, None]
+    return -0.5 * np.column_stack([near, (theirs * _times(information, theirs)).sum(1)])
+
+
+def _posterior(cases: Floats) -> Floats:
+    """Each node's case, with the cases' frequencies fitted by expectation-maximisation."""
+    if not len(cases):
+        return cases
+    likelihood, frequency = softmax(cases, axis=1), np.ones(cases.shape[1])
+    for _ in range(40):
+        posterior = likelihood * frequency
+        posterior /= posterior.sum(1, keepdims=True)
+        frequency = posterior.sum(0) + 0.1
+    return posterior

@@ -1,0 +1,82 @@
+"""One study, or a stack of studies, as the search sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kindag.core.arrays import Bools, Floats, Ints
+from kindag.stats.design import Design
+
+SHAPE_ROWS = 4096  # the shape of a residual is judged on at most this many rows
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Terms stand in the order that the data gives the variables (see `term_order`), not in the user's."""
+
+    members: tuple[int, ...]  # 0 is the target; auxiliary studies count from 1
+    gram: Floats  # scaled to `worth` rows
+    rows: Floats  # terms x sampled rows, float32
+    worth: float  # effective rows
+    free_rows: int
+    usable: Bools  # per term
+    n_variables: int
+
+    @property
+    def present(self) -> Bools:
+        return self.usable[: self.n_variables]
+
+    @property
+    def spread(self) -> Floats:
+        """Each variable's standard deviation, and 1 for one that is absent."""
+        return np.where(self.present, np.sqrt(self.gram.diagonal()[: self.n_variables] / self.worth), 1.0)
+
+    def rescaled(self, factors: Floats) -> "Sample":
+        """The sample with each variable multiplied by its factor."""
+        per_term = np.resize(factors, len(self.gram))
+        rows = self.rows * per_term[:, None].astype(np.float32)
+        return replace(self, gram=self.gram * per_term * per_term[:, None], rows=rows)
+
+
+def term_order(variable_order: Ints, n_terms: int) -> Ints:
+    """For each term of a Sample, its index in the Design."""
+    p = len(variable_order)
+    return (np.arange(0, n_terms, p)[:, None] + variable_order).ravel()
+
+
+def sample_of(design: Design, member: int, terms: Ints) -> Sample:
+    p = design.n_variables
+    gram = design.gram[np.ix_(terms, terms)]
+    gram *= design.effective_fraction
+    # A covariate that is constant here only repeats the baseline terms.
+    varies = np.append(True, np.ptp(design.study.covariates, axis=0) > 1e-9)
+    present = design.study.present[terms[:p]] & (gram.diagonal()[:p] > 0)
+    rows = design.rows(_spaced(design.n_rows)).T.astype(np.float32)[terms]
+    worth = max(design.effective_rows, 1.0)
+    return Sample(
+        (member,), gram, np.ascontiguousarray(rows), worth, design.free_rows, np.outer(varies, present).ravel(), p
+    )
+
+
+def stacked(samples: Sequence[Sample]) -> Sample:
+    """The samples as one, each keeping its own means and main effects."""
+    if len(samples) == 1:
+        return samples[0]
+    gram = samples[0].gram.copy()
+    for sample in samples[1:]:
+        gram += sample.gram
+    rows = np.hstack([sample.rows for sample in samples])
+    return Sample(
+        tuple(member for sample in samples for member in sample.members),
+        gram,
+        np.ascontiguousarray(rows[:, _spaced(rows.shape[1])]),
+        sum(sample.worth for sample in samples),
+        sum(sample.free_rows for sample in samples),
+        np.any([sample.usable for sample in samples], axis=0),
+        samples[0].n_variables,
+    )
+
+
+def _spaced(n_rows: int) -> Ints:
+    return np.linspace(0, n_rows - 1, min(n_rows, SHAPE_ROWS)).round().astype(np.intp)

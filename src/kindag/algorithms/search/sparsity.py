@@ -1,0 +1,46 @@
+"""The prior on terms that a sample's own graph suggests. All matrices are nodes x terms."""
+
+import numpy as np
+
+from kindag.algorithms.search.climb import Solution
+from kindag.core.arrays import Floats
+
+FIRST_GUESS = 0.85  # times the log of the number of terms: the prior cost of a term before any graph is known
+GUARD = 0.7  # nats, because a search over orders finds more chance fits than one regression does
+MAX_RATE = 0.5
+
+
+def first_prior(p: int, n_terms: int) -> Floats:
+    """Minus the log prior odds of each term."""
+    return np.full((p, n_terms), FIRST_GUESS * np.log(max(n_terms, 10)), np.float32)
+
+
+def learned_prior(solution: Solution, n_terms: int) -> Floats:
+    """Empirical Bayes: terms are cheaper in a dense graph, next to a hub, and on a pair that is already joined."""
+    p = len(solution.order)
+    selected = np.zeros((p, n_terms // p, p), bool)
+    selected[solution.node, solution.term // p, solution.term % p] = True
+    joined = selected.any(1)
+    edges, pairs = joined.sum(), p * (p - 1) / 2
+    # One imagined edge at the first guess keeps an empty graph from ruling everything out.
+    density = (edges + 1) / (pairs + max(p, 10) ** FIRST_GUESS)
+    rate = np.float32(density) * _propensity(joined.sum(1), joined, 1) * _propensity(joined.sum(0), joined, 0)
+    rate = np.repeat(rate[:, None, :], selected.shape[1], axis=1)
+    if n_terms > p:
+        count = selected.sum(1, keepdims=True)
+        alone = (selected & (count == 1)).sum((0, 2)) + np.append(1.0, np.full(n_terms // p - 1, p / n_terms))
+        rate *= (alone / alone.sum()).astype(np.float32)[:, None]
+        accompanied = count > selected
+        beside = ((selected & accompanied).sum((0, 2)) + 0.1) / (accompanied.sum((0, 2)) + 10)
+        rate = np.where(accompanied, beside.astype(np.float32)[:, None], rate)
+    rate = np.minimum(rate, MAX_RATE).reshape(p, n_terms)
+    return np.log(1 / rate - 1) + np.float32(GUARD)
+
+
+def _propensity(degree: Floats, joined: Floats, axis: int) -> Floats:
+    """How many more edges than average a node has, not counting the pair itself, under a gamma-Poisson model."""
+    mean, excess = degree.mean(), degree.var() - degree.mean()
+    if excess <= 0:
+        return np.ones(joined.shape, np.float32)
+    strength = max(mean**2 / excess, 0.25)
+    return ((np.expand_dims(degree, axis) - joined + strength) / (mean + strength)).astype(np.float32)

@@ -1,0 +1,52 @@
+"""The default estimator."""
+
+from numbers import Real
+
+from kindag.algorithms.search.method import Search
+from kindag.api.estimator import GraphEstimator
+from kindag.core.algorithm import Algorithm
+from kindag.errors import InputError
+
+
+class OrderSearch(GraphEstimator):
+    """Search over causal orders, borrowing edges and weights from the auxiliary studies where they agree.
+
+    It minimises, over acyclic graphs, the sum over nodes of
+
+        (n / 2) log RSS - (gain from the residual's non-Gaussian shape) + sum over terms of (log n / 2 - log prior odds),
+
+    where n counts effective rows and the prior is learned from the target's graph and the other studies' graphs.
+
+    Args:
+        penalty: Multiplies the cost of every term. Above 1 the graph is sparser.
+        restarts: How often, per variable, the order is perturbed and repaired.
+        time_limit: Seconds after which the best graph so far is returned, with a note.
+        seed: Of the perturbations.
+        n_jobs: Studies fitted at once. It changes no result.
+    """
+
+    def __init__(
+        self,
+        penalty: float = 1.0,
+        restarts: int = 4,
+        time_limit: float | None = None,
+        seed: int = 0,
+        n_jobs: int = -1,
+    ) -> None:
+        self.penalty = penalty
+        self.restarts = restarts
+        self.time_limit = time_limit
+        self.seed = seed
+        self.n_jobs = n_jobs
+
+    def _algorithm(self) -> Algorithm:
+        _check("penalty", self.penalty, 0.01, 1000)
+        _check("restarts", self.restarts, 0, 10_000)
+        if self.time_limit is not None:
+            _check("time_limit", self.time_limit, 0, 1e9)
+        return Search(float(self.penalty), self.restarts, self.time_limit, self.seed, self.n_jobs)
+
+
+def _check(name: str, value: object, low: float, high: float) -> None:
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
