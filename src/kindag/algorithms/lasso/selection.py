@@ -1,0 +1,127 @@
+"""Choose the penalty along the path, by extended BIC or by cross-validation."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from kindag.algorithms.lasso.path import OrderedPath
+from kindag.algorithms.lasso.scaled_design import ScaledDesign
+from kindag.core.arrays import Floats, Ints
+from kindag.core.jobs import track
+from kindag.core.studies import Study
+from kindag.errors import InputError
+from kindag.stats.design import Design
+from kindag.stats.least_squares import invert, residual_sum
+
+# The path stops once it has twice the terms of its best point, plus this many for a lone node or per node of a graph.
+SPARE_TERMS_OF_NODE, SPARE_TERMS_PER_NODE = 20, 1
+
+
+class Choice(NamedTuple):
+    """One node's equation on scaled terms."""
+
+    terms: Ints
+    beta: Floats
+    penalty: float
+    node_penalty: float  # of the plain lasso that the equation solves
+
+
+class Criterion(Protocol):
+    def __call__(self, penalty: float, nodes: Ints) -> Floats:
+        """The cost of each of these nodes. It is called at each penalty in turn, once the path is there."""
+
+
+class ExtendedBic:
+    """n log RSS + k (log n + 2 gamma log d), with the RSS of least squares on the node's k terms, out of d.
+
+    The lasso's own RSS would credit extra terms with undoing the shrinkage of the true ones.
+    """
+
+    def __init__(self, path: OrderedPath, gamma: float) -> None:
+        design = path.scaled.design
+        self.path, self.rows = path, max(design.effective_rows, 1.0)
+        self.term_cost = np.log(self.rows) + 2 * gamma * np.log(design.n_terms)
+        self.known: dict[int, tuple[bytes, float]] = {}
+
+    def __call__(self, penalty: float, nodes: Ints) -> Floats:
+        return np.array([self._cost(node) for node in nodes.tolist()])
+
+    def _cost(self, node: int) -> float:
+        terms = self.path.equation(node)[0]
+        if node not in self.known or self.known[node][0] != terms.tobytes():
+            residual = least_squares(self.path.scaled, node, terms)[1]
+            self.known[node] = terms.tobytes(), self.rows * np.log(residual) + self.term_cost * len(terms)
+        return self.known[node][1]
+
+
+class CrossValidation:
+    """The log of each node's squared error on held-out rows, so that the sum over nodes is a likelihood."""
+
+    def __init__(self, folds: Sequence[tuple[OrderedPath, Study]], refit: bool) -> None:
+        self.folds, self.refit = [(path, Design(held_out)) for path, held_out in folds], refit
+
+    def __call__(self, penalty: float, nodes: Ints) -> Floats:
+        errors = np.full(len(nodes), 1e-100)
+        for path, held_out in self.folds:
+            path.advance(penalty, nodes)
+            errors += [self._error(path, held_out, node) for node in nodes.tolist()]
+        return np.log(errors)
+
+    def _error(self, path: OrderedPath, held_out: Design, node: int) -> float:
+        terms, beta = path.equation(node)
+        if self.refit:
+            beta = least_squares(path.scaled, node, terms)[0]
+        columns, weights = np.append(terms, node), np.append(-beta * path.scaled.units(node, terms), 1.0)
+        main_effects = path.scaled.design.main_coefficients[:, columns] @ weights
+        return float(np.sum((held_out.raw_columns(columns) @ weights - held_out.main_columns @ main_effects) ** 2))
+
+
+def least_squares(scaled: ScaledDesign, node: int, terms: Ints) -> tuple[Floats, float]:
+    """The coefficients without shrinkage, and the share of the node's variance that they leave."""
+    block, k = scaled.block(np.append(terms, node)), len(terms)
+    beta = invert(block[:k, :k]) @ block[:k, k]
+    return beta, residual_sum(block, k, np.arange(k), beta)
+
+
+def held_out_rows(study: Study, n_folds: int, seed: int) -> list[Ints]:
+    """The rows of each fold. Subjects are never split, except that a lone subject is cut into stretches."""
+    subjects, rng = study.subject_rows(), np.random.default_rng(seed)
+    if len(subjects) > 1:
+        groups = np.array_split(rng.permutation(len(subjects)), min(n_folds, len(subjects)))
+        return [np.concatenate([subjects[s] for s in group]) for group in groups]
+    if n_folds > study.n_rows:
+        raise InputError(f"Cross-validation with {n_folds} folds needs as many rows, but there are {study.n_rows}.")
+    return np.array_split(np.arange(study.n_rows) if subjects else rng.permutation(study.n_rows), n_folds)
+
+
+def present_choices(path: OrderedPath, penalty: float, nodes: Ints) -> list[Choice]:
+    limits = path.node_penalties(penalty)
+    return [Choice(*path.equation(node), penalty, limits[node]) for node in nodes.tolist()]
+
+
+def choose(path: OrderedPath, penalties: Floats, criterion: Criterion) -> list[Choice]:
+    """Each node's best point when the nodes are separate problems, and the whole graph's best point otherwise.
+
+    Among equal costs the smallest penalty wins, since it shrinks least.
+    """
+    p = path.n_nodes
+    group = np.arange(p) if path.separable else np.zeros(p, np.intp)  # the nodes that share a penalty
+    spare = SPARE_TERMS_OF_NODE if path.separable else SPARE_TERMS_PER_NODE * p + SPARE_TERMS_OF_NODE
+    # Near saturation any set of terms fits perfectly.
+    most = path.scaled.design.effective_rows / 2 + np.bincount(path.equations()[0], minlength=p)
+    best_cost, best_size, nodes = np.full(p, np.inf), np.zeros(p), np.arange(p)
+    choices = dict(enumerate(present_choices(path, penalties[0], nodes)))
+    for penalty in track(penalties.tolist(), "Following the lasso path", len(penalties)):
+        if len(nodes):
+            path.advance(penalty, nodes)
+            sizes = np.bincount(path.equations()[0], minlength=p)
+            nodes = nodes[np.bincount(group, sizes > most)[group[nodes]] == 0]
+        if len(nodes):
+            members = group[nodes]
+            cost, size = np.bincount(members, criterion(penalty, nodes))[members], np.bincount(group, sizes)[members]
+            better = cost <= best_cost[nodes] + 1e-9
+            best_cost[nodes[better]], best_size[nodes[better]] = cost[better], size[better]
+            choices |= zip(nodes[better].tolist(), present_choices(path, penalty, nodes[better]), strict=True)
+            nodes = nodes[size <= 2 * best_size[nodes] + spare]
+    return list(choices.values())
