@@ -103,10 +103,7 @@ def _edges_within(graph: Graph, variables: set[str]) -> pd.DataFrame:
 
 
 def _layer_of(graph: Graph) -> pd.Series:
-    depth = np.zeros(len(graph.variables), int)
-    for number, layer in enumerate(graph.layers()):
-        depth[layer] = number
-    return pd.Series(depth, list(graph.variables))
+    return pd.Series(graph.depths(), list(graph.variables))
 
 
 def _reading_point(graph: Graph) -> dict[str, str]:
