@@ -15,8 +15,12 @@ from kindag.core.algorithm import Algorithm
 from kindag.core.constraints import prepare_constraints
 from kindag.core.preparation import prepare_studies
 from kindag.core.studies import Studies
+from kindag.inference import validation
+from kindag.inference.bootstrap import bootstrap as resample
+from kindag.inference.diagnostics import diagnose
 from kindag.presentation.files import file_sources
 from kindag.presentation.progress import announce_compilation
+from kindag.stats.orientation import orient
 
 
 class GraphEstimator(BaseEstimator, ABC):
@@ -52,7 +56,10 @@ class GraphEstimator(BaseEstimator, ABC):
 
         studies = prepare_studies(target, auxiliary, covariates, adjust, subject)
         constraints = prepare_constraints(studies.encoding.variables, **knowledge)
-        graph = algorithm(studies, constraints)
+        graph = diagnose(orient(algorithm(studies, constraints), studies, constraints), studies)
+        if cross_validate:
+            graph = validation.cross_validate(algorithm, studies, constraints, graph, self.seed, self.n_jobs)
+        graph = resample(algorithm, studies, constraints, graph, bootstrap, self.seed, self.n_jobs)
 
         checks = {"bootstrap": bootstrap, "cross_validate": cross_validate}
         settings = run_settings(type(self).__name__, self.get_params(), roles | knowledge | checks)

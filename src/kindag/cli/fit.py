@@ -35,7 +35,10 @@ def run(args: argparse.Namespace) -> None:
     from kindag.api.learn import learn
 
     arguments = options.learn_arguments(args)
-    target, auxiliary = options.read_inputs(args, args.target, args.auxiliary)
+    # Where the library can read the files itself, a large table is not kept in memory during the fit.
+    target, auxiliary = args.target, args.auxiliary
+    if options.file_options(args) or args.study_column or args.target_study:
+        target, auxiliary = options.read_inputs(args, target, auxiliary)
     if args.coordinates:
         _check_coordinates(args, target)
     graph = learn(target, auxiliary, cross_validate=args.cross_validate, **arguments).graph

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 METHODS = ("search", "tl", "global", "layer", "local", "lasso")
-FILE_OPTIONS = ("join", "where", "columns", "exclude", "transpose", "transform", "top_variable")
+FILE_OPTIONS = (
+    *("join", "on", "where", "columns", "exclude", "transpose", "transform", "top_variable"),
+    *("sheet", "header", "encoding"),
+)
 KNOWLEDGE = ("order", "required", "forbidden", "tiers")
 
 
@@ -35,13 +38,17 @@ ASSIGNMENTS: dict[str, Any] = {"type": assignment, "action": "append", "default"
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the files").add_argument
-    add("--join", metavar="FILE", help="add per-subject or per-sample columns, matched on the shared ID column")
+    add("--join", action="append", metavar="FILE", help="add per-subject or per-sample columns; may be repeated")
+    add("--on", metavar="ID", help="the ID column for --join if it is not the shared one, or DATA_ID=JOIN_ID")
     add("--where", action="append", metavar="COLUMN=VALUE", help="keep these rows of every study; may be repeated")
     add("--columns", **NAME_LIST, help="use only these variables")
     add("--exclude", **NAME_LIST, help="leave these columns out")
-    add("--transpose", action="store_true", help="the files have variables, such as genes, in rows")
-    add("--transform", choices=("log", "rank"), help="transform the variables, as expression data needs")
+    add("--transpose", action="store_true", default=None, help="the files have variables, such as genes, in rows")
+    add("--transform", choices=("log", "log1p", "rank"), help="transform the variables, as expression data needs")
     add("--top-variable", type=int, metavar="N", help="keep the N variables that vary most")
+    add("--sheet", metavar="NAME", help="the sheet of an Excel workbook that has several")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names, if it is unclear")
+    add("--encoding", metavar="NAME", help="the text encoding, such as cp1252, if it is unclear")
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
@@ -79,8 +86,8 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
 
 
 def file_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords for `kindag.read`."""
-    return {name: getattr(args, name) for name in FILE_OPTIONS}
+    """The keywords for `kindag.read` that were given."""
+    return {name: value for name in FILE_OPTIONS if (value := getattr(args, name)) is not None}
 
 
 def read_inputs(
@@ -112,8 +119,8 @@ def learn_arguments(args: argparse.Namespace) -> dict[str, Any]:
 
 def input_paths(args: argparse.Namespace) -> list[str]:
     """The files that the shared options name."""
-    options = ("join", "constraints", "coordinates", *KNOWLEDGE)
-    return [path for name in options if (path := getattr(args, name, None))]
+    single = [path for name in ("constraints", "coordinates", *KNOWLEDGE) if (path := getattr(args, name, None))]
+    return [*single, *(getattr(args, "join", None) or ())]
 
 
 def print_written(paths: Iterable[object]) -> None:

@@ -6,6 +6,7 @@ import pandas as pd
 from kindag.core.graph import Graph
 from kindag.inference.effects import total_effect_matrix
 from kindag.presentation.files import PathLike, atomic_path
+from kindag.reading.spreadsheet_text import escape_frame
 
 STUDY_SEPARATOR = "; "
 
@@ -62,6 +63,6 @@ def record_table(graph: Graph, name: str, *columns: str) -> pd.DataFrame:
 
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
-    """Write the columns, without the index."""
+    """Write the columns, without the index, and so that no spreadsheet takes a name for a formula."""
     with atomic_path(path) as draft:
-        frame.to_csv(draft, index=False)
+        escape_frame(frame).to_csv(draft, index=False)

@@ -56,8 +56,12 @@ def _cell(value: object) -> str:
 def _strongest_edges(graph: Graph) -> str:
     scale = graph.encoding.scale
     strength = np.abs(graph.edge_weights) * scale[graph.source] / scale[graph.target]
-    edges = edge_table(graph).iloc[np.argsort(-strength, kind="stable")[:SHOWN_EDGES]]
+    shown = np.argsort(-strength, kind="stable")[:SHOWN_EDGES]
+    edges = edge_table(graph).iloc[shown].copy()
+    if (slopes := graph.coefficients[shown, 1:]).any():
+        names = [feature.name for feature in graph.encoding.covariates]
+        edges["slopes"] = [", ".join(f"{names[c]} {row[c]:+.3g}" for c in np.flatnonzero(row)) for row in slopes]
     edges.insert(0, "edge", edges["source"] + np.where(edges["oriented"], " -> ", " -- ") + edges["target"])
     title = "Edges" if len(edges) == len(strength) else f"The {len(edges)} strongest edges"
     legend = "" if edges["oriented"].all() else " (-- marks an undecided direction)"
-    return f"{title}{legend}:\n{table_text(edges.filter(['edge', 'weight', 'std_error', 'stability']))}"
+    return f"{title}{legend}:\n{table_text(edges.filter(['edge', 'weight', 'std_error', 'stability', 'slopes']))}"

@@ -1,0 +1,159 @@
+import dataclasses
+import hashlib
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kindag
+from kindag.core.encoding import Encoding, Feature
+from kindag.core.graph import Graph
+
+NAMES = ("=cmd()", "<script>", 'a"b', "größe 脳", "7")
+
+
+def full_graph(seed=0):
+    """A graph in which no field has its default."""
+    rng = np.random.default_rng(seed)
+    age, sex = Feature("age", "age", None, 50.0, 9.5, 21.0, 80.0), Feature("sex=m", "sex", "m", 0.4, 0.49)
+    motion = Feature("motion", "motion", None, 0.2, 0.1, 0.0, 1.5)
+    encoding = Encoding(
+        NAMES, rng.normal(size=5) * 1e9, rng.random(5) + 1e-8, (age, sex), (motion,), {"sex": ("f", "m")}, "id", True
+    )
+    known = Graph.from_weights(encoding, np.triu(rng.normal(size=(3, 5, 5)) * (rng.random((3, 5, 5)) < 0.5), 1))
+    used, edges = known.coefficients * rng.random(known.coefficients.shape), len(known.source)
+    table = pd.DataFrame(
+        {
+            "name": ["NA", None, "inf"],
+            "whole": [1, -2, 2**60],
+            "real": [np.nan, np.inf, -1 / 3],
+            "single": np.array([-np.inf, 0.1, 3], np.float32),
+            "flag": [True, False, True],
+        }
+    )
+    return dataclasses.replace(
+        known,
+        covariance=used[:, :, None] * used[:, None, :],
+        oriented=rng.random(edges) < 0.5,
+        borrowed=rng.random((edges, 2)) < 0.5,
+        intercept=rng.normal(size=5),
+        main_effects=rng.normal(size=(3, 5)),
+        noise_variance=rng.random(5),
+        point=rng.normal(size=2),
+        study_names=("a; b", "c"),
+        tables={"record": table, "empty": table[["whole", "real", "flag"]].iloc[:0]},
+        notes=("One note.",),
+        settings={"seed": 3, "tiers": [["7"], ["<script>"]], "penalty": None},
+    )
+
+
+def assert_same(a, b):
+    if dataclasses.is_dataclass(a):
+        for field in dataclasses.fields(a):
+            assert_same(getattr(a, field.name), getattr(b, field.name))
+    elif isinstance(a, dict):
+        assert list(a) == list(b)
+        for key in a:
+            assert_same(a[key], b[key])
+    elif isinstance(a, pd.DataFrame):
+        pd.testing.assert_frame_equal(a, b, check_exact=True)
+    elif isinstance(a, np.ndarray):
+        np.testing.assert_array_equal(a, b, strict=True)
+    else:
+        assert a == b
+
+
+@pytest.fixture
+def saved(tmp_path):
+    kindag.DAG(full_graph()).save(tmp_path / "model.json")
+    return tmp_path / "model.json"
+
+
+def test_the_example_leaves_no_field_at_its_default():
+    """Otherwise a new field could go unsaved without the round trip noticing."""
+    graph = full_graph()
+    for value in (graph, graph.encoding):
+        assert [name for name, member in vars(value).items() if not isinstance(member, np.ndarray) and not member] == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_field_comes_back_exactly(tmp_path, seed):
+    graph = full_graph(seed)
+    kindag.DAG(graph).save(tmp_path / "model.json")
+    assert_same(graph, kindag.load(tmp_path / "model.json").graph)
+
+
+def test_a_graph_without_edges_or_covariates_comes_back(tmp_path):
+    graph = Graph.from_weights(Encoding.plain(["a", "b"]), np.zeros((2, 2)))
+    kindag.DAG(graph).save(tmp_path / "model.json")
+    assert_same(graph, kindag.load(tmp_path / "model.json").graph)
+
+
+def test_the_file_is_strict_json_and_may_be_reformatted(saved):
+    document = json.loads(saved.read_text(), parse_constant=pytest.fail)
+    assert document["format_version"] == 1
+    saved.write_text(json.dumps(document, indent=4, ensure_ascii=False), encoding="utf-8-sig", newline="\r\n")
+    assert_same(full_graph(), kindag.load(saved).graph)
+
+
+def test_a_newer_format_is_refused(saved):
+    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"format_version": 2, "model": "anything"}))
+    with pytest.raises(kindag.InputError, match="newer kindag.*upgrade"):
+        kindag.load(saved)
+
+
+def test_no_cut_or_changed_byte_gives_another_model(saved):
+    whole, rng = saved.read_bytes(), np.random.default_rng(0)
+    refused = 0
+    for position in rng.integers(len(whole) - 1, size=150):
+        for content in (whole[:position], whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :]):
+            saved.write_bytes(content)
+            try:
+                assert_same(full_graph(), kindag.load(saved).graph)
+            except kindag.InputError as error:
+                assert "model.json" in str(error)
+                refused += 1
+    assert refused > 280
+
+
+@pytest.mark.parametrize("content", [b"", b"[1, 2]", b"{}", b"\x80\x04pickle", b"a,b\n1,2\n", b"[" * 100_000])
+def test_other_files_are_refused(saved, content):
+    saved.write_bytes(content)
+    with pytest.raises(kindag.InputError, match="not a kindag model"):
+        kindag.load(saved)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(kindag.InputError, match="nowhere.json"):
+        kindag.load(tmp_path / "nowhere.json")
+
+
+def add_cycle(model):
+    first = model["edges"][0]
+    model["edges"] = [first, first | {"source": first["target"], "target": first["source"]}]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        add_cycle,
+        lambda model: model.pop("scale"),
+        lambda model: model["centre"].pop(),
+        lambda model: model["edges"][0].update(source="unknown"),
+        lambda model: model["edges"][0].update(terms=[9]),
+        lambda model: model["edges"].append(model["edges"][-1]),
+        lambda model: model.update(noise_variance=[-1] * 5),
+        lambda model: model.update(intercept=[None] * 5),
+        lambda model: model.update(notes="text"),
+        lambda model: model["tables"]["record"][0]["values"].pop(),
+    ],
+)
+def test_an_invalid_model_is_refused_even_with_a_matching_checksum(saved, spoil):
+    document = json.loads(saved.read_text())
+    spoil(document["model"])
+    document["sha256"] = hashlib.sha256(json.dumps(document["model"], sort_keys=True).encode()).hexdigest()
+    saved.write_text(json.dumps(document))
+    with pytest.raises(kindag.InputError, match="is damaged") as refusal:
+        kindag.load(saved)
+    assert "checksum" not in str(refusal.value)
