@@ -1,0 +1,130 @@
+"""Check the target's residuals against what the model assumes, and say in plain words where it fails."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from kindag.core.arrays import Floats, Ints
+from kindag.core.graph import Graph
+from kindag.core.jobs import checkpoint
+from kindag.core.studies import Studies, Study
+from kindag.stats.non_gaussian import non_gaussian_share
+from kindag.stats.residuals import residuals
+from kindag.stats.row_sample import thinned
+from kindag.stats.shape import shape_gain
+
+MAX_CELLS = 1_000_000
+MIN_ROWS = 1000
+FALSE_ALARMS = 0.001  # nominal, over all pairs; products of residuals have heavier tails than the test assumes
+WORTH_SAYING = 0.1  # as a correlation
+CLIP = 2.0  # standard deviations; keeps a few wild rows from passing for dependence
+BLOCK = 512
+PAIRS_NAMED = 3
+
+
+def diagnose(graph: Graph, studies: Studies) -> Graph:
+    """Add tables["diagnostics"], one row per variable, and a note for each assumption that looks doubtful."""
+    target, names = studies.target, graph.variables
+    most_rows = max(MAX_CELLS // len(names), MIN_ROWS)
+    sample, worth = thinned(target, most_rows)
+    noise = _standardised(residuals(graph, sample))
+    gains = np.array([shape_gain(row, max(float(worth), 1.0)) for row in noise])
+    partner, dependence = _strongest_dependence(noise)
+    limit = -ndtri(FALSE_ALARMS / (4 * len(names) ** 2)) / np.sqrt(worth)
+
+    unbroken = target if sample is target else target.take(np.arange(most_rows))
+    memory = _autocorrelation(noise if sample is target else _standardised(residuals(graph, unbroken)), unbroken)
+    serial = target.subjects is None and _median_stands_out(memory, unbroken.n_rows)
+    if serial:
+        limit *= np.sqrt((1 + np.median(memory) ** 2) / (1 - np.median(memory) ** 2))
+    dependent = dependence > max(limit, WORTH_SAYING)
+
+    notes = []
+    shaped = np.delete(gains, studies.shapeless)
+    if len(shaped) and not non_gaussian_share(shaped):
+        notes.append(_gaussian_note(graph))
+    if dependent.any():
+        notes.append(_dependence_note(names, partner, np.where(dependent, dependence, 0.0)))
+    if serial:
+        notes.append(
+            f"Neighbouring rows are correlated (median residual autocorrelation {np.median(memory):.2f}), yet they "
+            "were counted as independent, so some edges may be false and the standard errors too small. "
+            "If the rows are time series or repeated measures, name the column that groups them with subject= "
+            "(--subject); for a single series, add a constant one."
+        )
+    squares = noise * noise
+    table = pd.DataFrame(
+        {
+            "variable": names,
+            "skewness": (squares * noise).mean(1, dtype=float),
+            "excess_kurtosis": (squares * squares).mean(1, dtype=float) - 3,
+            "non_gaussian_evidence": gains,
+            "autocorrelation": memory,
+            "dependence": dependence,
+            "depends_on": [names[j] if flagged else "" for j, flagged in zip(partner, dependent, strict=True)],
+        }
+    )
+    return graph.annotated(*notes, diagnostics=table)
+
+
+def _standardised(columns: Floats) -> Floats:
+    """One float32 row per column, with mean 0 and variance 1, or all zero."""
+    centred = columns - columns.mean(0)
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
+    return np.ascontiguousarray((centred / np.where(spread > 1e-9, spread, np.inf)).T, np.float32)
+
+
+def _strongest_dependence(noise: Floats) -> tuple[Ints, Floats]:
+    """For each residual, the other one whose value or size correlates most with its own value or size."""
+    p, n = noise.shape
+    value = np.clip(noise, -CLIP, CLIP)
+    features = _standardised(np.vstack([value, np.abs(value)]).T)
+    partner, dependence = np.zeros(p, np.intp), np.zeros(p)
+    for start in range(0, p, BLOCK):
+        checkpoint()
+        own = np.arange(start, min(start + BLOCK, p))
+        products = np.abs(features[np.append(own, own + p)] @ features.T)
+        strongest = np.maximum(products[: len(own)], products[len(own) :])
+        strongest = np.maximum(strongest[:, :p], strongest[:, p:])
+        strongest[own - start, own] = 0.0
+        partner[own], dependence[own] = strongest.argmax(1), strongest.max(1) / n
+    return partner, dependence
+
+
+def _autocorrelation(noise: Floats, study: Study) -> Floats:
+    """At lag one, within subjects."""
+    if study.subjects is None:
+        earlier, later = noise[:, :-1], noise[:, 1:]
+    else:
+        rows = np.argsort(study.subjects, kind="stable")
+        same = np.diff(study.subjects[rows]) == 0
+        earlier, later = noise[:, rows[:-1][same]], noise[:, rows[1:][same]]
+    return np.einsum("ij,ij->i", earlier, later).astype(float) / (earlier.shape[1] + 1)
+
+
+def _median_stands_out(memory: Floats, n_rows: int) -> bool:
+    """The lower median, since a table that is sorted by one variable gives that one a trend."""
+    middle = np.sort(memory)[(len(memory) - 1) // 2]
+    return bool(middle > max(WORTH_SAYING, 4 / np.sqrt(n_rows * len(memory))))
+
+
+def _gaussian_note(graph: Graph) -> str:
+    undecided = int(np.sum(~graph.oriented))
+    outcome = f"{undecided} of {len(graph.oriented)} edges are left undecided." if undecided else ""
+    return (
+        "The target's residuals look Gaussian, so their shape cannot tell cause from effect. Directions rest on "
+        f"colliders, covariate effects, borrowed studies and constraints. {outcome}"
+    ).strip()
+
+
+def _dependence_note(names: Sequence[str], partner: Ints, dependence: Floats) -> str:
+    flagged = np.argsort(-dependence)[: np.count_nonzero(dependence)]
+    pairs = list(dict.fromkeys(tuple(sorted((names[j], names[partner[j]]))) for j in flagged))
+    examples = "; ".join(f"{a} and {b}" for a, b in pairs[:PAIRS_NAMED])
+    return (
+        f"The residuals of {len(flagged)} of {len(names)} variables depend on each other, most of all those of "
+        f"{examples}. That points to a hidden common cause, a nonlinear effect, or a missing or reversed edge. "
+        "Trust the edges around them less."
+    )

@@ -1,0 +1,79 @@
+"""Draw rows from a fitted graph, with or without an intervention."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from kindag.core.arrays import Floats
+from kindag.core.graph import Graph
+from kindag.core.preparation import encode_point
+from kindag.core.variable_lookup import locate
+from kindag.errors import InputError
+
+
+def sample(
+    graph: Graph,
+    n: int,
+    do: Mapping[Any, Any] | None = None,
+    covariates: Mapping[str, Any] | pd.DataFrame | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Rows in the data's units, with Gaussian noise of the fitted variances.
+
+    `do` sets variables and `covariates` sets covariates, each to one value or to one per row. One seed gives the
+    same noise under every intervention, so two samples can be compared row by row.
+    """
+    for name, number in (("n", n), ("seed", seed)):
+        if not isinstance(number, int | np.integer) or number < 0:
+            raise InputError(f"sample: {name} must be a whole number of at least 0, not {number!r}.")
+    encoding, p = graph.encoding, len(graph.variables)
+    fixed = _interventions(graph, _per_row(do, n, "do"))
+    given = _per_row(covariates, n, "covariates")
+    x = _covariate_rows(graph, given)
+
+    noise = np.random.default_rng(seed).standard_normal((n, p)) * np.sqrt(graph.noise_variance)
+    values = np.ascontiguousarray((noise + graph.intercept + x @ graph.main_effects[: x.shape[1]]).T)
+    incoming = [csr_array((weights, (graph.target, graph.source)), shape=(p, p)) for weights in graph.coefficients.T]
+    for layer in reversed(graph.layers()):
+        for weights, multiplier in zip(incoming, (1.0, *x.T), strict=True):
+            values[layer] += weights[layer] @ values * multiplier
+        for node in fixed.keys() & set(layer):
+            values[node] = fixed[node] - encoding.centre[node]
+    values += encoding.centre[:, None]
+    for node, setting in fixed.items():
+        values[node] = setting  # exactly, without the rounding of the centre
+    return pd.concat([pd.DataFrame(values.T, columns=list(graph.variables)), given], axis=1)
+
+
+def _per_row(settings: Any, n: int, keyword: str) -> pd.DataFrame:
+    if settings is not None and not isinstance(settings, Mapping | pd.DataFrame):
+        raise InputError(f"{keyword} must map names to values, such as {{'a': 1.5}}, not {settings!r}.")
+    columns = {}
+    for name, value in ({} if settings is None else settings).items():
+        if np.shape(value) not in ((), (n,)):
+            raise InputError(f"{keyword}: {name!r} needs one value, or one for each of the {n} rows.")
+        columns[name] = np.broadcast_to(np.asarray(value), n)
+    return pd.DataFrame(columns, index=pd.RangeIndex(n))
+
+
+def _interventions(graph: Graph, settings: pd.DataFrame) -> dict[int, Floats]:
+    fixed = {}
+    for node, (name, cells) in zip(locate(settings, graph.variables, "do"), settings.items(), strict=True):
+        fixed[node] = pd.to_numeric(cells, errors="coerce").to_numpy(float)
+        if not np.isfinite(fixed[node]).all():
+            raise InputError(f"do: {name!r} must be set to finite numbers.")
+    return fixed
+
+
+def _covariate_rows(graph: Graph, given: pd.DataFrame) -> Floats:
+    """Rows x covariate features, measured from the target's means. What is not given stays at the graph's point."""
+    x = np.tile(graph.point, (len(given), 1))
+    for column, cells in given.items():
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        points = [encode_point({column: value}, graph.encoding) for value in distinct]
+        for feature in points[0] if points else ():
+            x[:, feature] = np.array([point[feature] for point in points])[codes]
+    return x

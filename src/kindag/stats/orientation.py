@@ -1,0 +1,85 @@
+"""Which edges of a fitted graph have a direction that the data or the constraints decide.
+
+An edge's strength is the evidence, in nats, that the cheapest way of reversing it would give up: its own evidence
+from shape and slopes, plus that of the best argument from its neighbours (a collider, or Meek's first three rules).
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kindag.core.arrays import Floats, Ints
+from kindag.core.constraints import Constraints
+from kindag.core.graph import Graph
+from kindag.core.studies import Studies
+from kindag.stats.orientation_evidence import Evidence, find_edges, gather_evidence, incoming_pairs
+
+DECISIVE = 3.0  # nats: odds of 20 to 1
+
+
+class _Arguments(NamedTuple):
+    """Each says: the edge is as strong as the weaker of two premises, up to a cap."""
+
+    edge: Ints
+    first: Ints
+    second: Ints
+    cap: Floats
+
+
+def orient(graph: Graph, studies: Studies, constraints: Constraints) -> Graph:
+    """Set `oriented`. No edge is turned: one whose evidence points the other way is left undecided."""
+    given = ~constraints.allowed[graph.target, graph.source]
+    if given.all():
+        return replace(graph, oriented=given)
+    evidence = gather_evidence(graph, studies)
+    support = np.where(constraints.required[graph.source, graph.target], np.inf, evidence.support)
+    strength = _strengths(graph, evidence._replace(direct=np.where(given, np.inf, evidence.direct), support=support))
+    return replace(graph, oriented=strength >= DECISIVE)
+
+
+def _strengths(graph: Graph, evidence: Evidence) -> Floats:
+    """Premises always end earlier in the causal order, or start later, so this settles."""
+    from_colliders, arguments = _colliders(graph, evidence), _arguments(graph, evidence)
+    strength = evidence.direct + from_colliders
+    while True:
+        best = from_colliders.copy()
+        premise = np.minimum(strength[arguments.first], strength[arguments.second])
+        np.maximum.at(best, arguments.edge, np.minimum(premise, arguments.cap))
+        if np.array_equal(evidence.direct + best, strength):
+            return strength
+        strength = evidence.direct + best
+
+
+def _colliders(graph: Graph, evidence: Evidence) -> Floats:
+    """Per edge, its best collider a -> v <- b. That also decides u -> v where a - u - b is no collider (rule 3)."""
+    meets = graph.target[evidence.edge] == graph.target[evidence.neighbour]
+    one, other = evidence.edge[meets], evidence.neighbour[meets]
+    weight = np.minimum(evidence.independence[meets], np.minimum(evidence.support[one], evidence.support[other]))
+    one, other, weight = one[weight > 0], other[weight > 0], weight[weight > 0]
+    best = np.zeros(len(graph.source))
+    np.maximum.at(best, one, weight)
+    np.maximum.at(best, other, weight)
+
+    collider, third = incoming_pairs(graph, graph.target[one])
+    u, a, b = graph.source[third], graph.source[one[collider]], graph.source[other[collider]]
+    u_a, u_b = find_edges(graph, u, a), find_edges(graph, u, b)
+    links = np.maximum([u_a, u_b], [find_edges(graph, a, u), find_edges(graph, b, u)])
+    holds = (links >= 0).all(0) & ((u_a >= 0) | (u_b >= 0))
+    np.maximum.at(best, third[holds], np.minimum(weight[collider], evidence.support[links].min(0))[holds])
+    return best
+
+
+def _arguments(graph: Graph, evidence: Evidence) -> _Arguments:
+    # Rule 1: with a -> u decided and a not adjacent to v, v -> u would make a collider that the data deny.
+    leads = graph.target[evidence.neighbour] == graph.source[evidence.edge]
+    before = evidence.neighbour[leads]
+    no_collider = _Arguments(
+        evidence.edge[leads], before, before, np.minimum(evidence.independence[leads], evidence.support[before])
+    )
+    # Rule 2: with u -> m -> v decided, v -> u would close a cycle.
+    edge, last = incoming_pairs(graph, graph.target)
+    first = find_edges(graph, graph.source[edge], graph.source[last])
+    edge, first, last = edge[first >= 0], first[first >= 0], last[first >= 0]
+    no_cycle = _Arguments(edge, first, last, np.minimum(evidence.support[first], evidence.support[last]))
+    return _Arguments(*map(np.concatenate, zip(no_collider, no_cycle, strict=True)))
