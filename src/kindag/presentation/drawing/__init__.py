@@ -1,0 +1,1 @@
+"""What to draw and where. The report and the matplotlib figures both render these."""

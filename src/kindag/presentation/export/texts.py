@@ -1,0 +1,83 @@
+"""A graph as text in the formats of graph tools."""
+
+import re
+
+import numpy as np
+
+from kindag.core.graph import Graph
+from kindag.errors import InputError
+from kindag.presentation.drawing import style
+from kindag.presentation.drawing.network import Network
+from kindag.presentation.export.objects import to_networkx
+
+NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def graphml_text(graph: Graph) -> str:
+    import networkx as nx
+
+    for name in (*graph.variables, *graph.study_names, *(feature.name for feature in graph.encoding.covariates)):
+        if NOT_XML.search(name):
+            raise InputError(f"GraphML cannot hold the control characters in the name {name!r}. Export GML instead.")
+    lines = nx.generate_graphml(to_networkx(graph), named_key_ids=False)
+    return "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *lines, ""])
+
+
+def gml_text(graph: Graph) -> str:
+    import networkx as nx
+
+    network = to_networkx(graph)
+    keys = _gml_keys({key for *_, attributes in network.edges(data=True) for key in attributes})
+    for *_, attributes in network.edges(data=True):
+        renamed = {keys[key]: value for key, value in attributes.items()}
+        attributes.clear()
+        attributes.update(renamed)
+    return "\n".join([*nx.generate_gml(network), ""])
+
+
+def dot_text(graph: Graph) -> str:
+    """The weight is `beta`, because Graphviz takes `weight` as a layout hint that cannot be negative."""
+    network, names = Network.of(graph), [_quoted(name) for name in graph.variables]
+    lines = ["digraph kindag {", '  node [shape=box, style=rounded, fontname="Helvetica"];']
+    # Graphviz reads character entities in labels.
+    lines += [f"  {name} [label={name.replace('&', '&amp;')}];" for name in names]
+    widths = np.take(style.EDGE_WIDTHS, network.classes)
+    for source, target, weight, oriented, width in zip(
+        graph.source, graph.target, graph.edge_weights, graph.oriented, widths, strict=True
+    ):
+        colour = style.NEGATIVE if weight < 0 else style.POSITIVE
+        direction = "oriented=true" if oriented else "oriented=false, dir=none, style=dashed"
+        attributes = f'beta={_fixed(weight)}, {direction}, color="{colour}", penwidth={width}'
+        lines.append(f"  {names[source]} -> {names[target]} [{attributes}];")
+    return "\n".join([*lines, "}", ""])
+
+
+def dagitty_text(graph: Graph) -> str:
+    """With undecided directions it is a `pdag`, so that dagitty draws no conclusion from them."""
+    names = [_quoted(name) for name in graph.variables]
+    edges = [
+        f"{names[source]} {'->' if oriented else '--'} {names[target]} [beta={_fixed(weight)}]"
+        for source, target, weight, oriented in zip(
+            graph.source, graph.target, graph.edge_weights, graph.oriented, strict=True
+        )
+    ]
+    return "\n".join(["dag {" if graph.oriented.all() else "pdag {", *names, *edges, "}", ""])
+
+
+def _gml_keys(columns: set[str]) -> dict[str, str]:
+    """GML allows only ASCII letters, digits and underscores in a key."""
+    keys: dict[str, str] = {}
+    for column in sorted(columns):
+        key = re.sub(r"\W", "_", column, flags=re.ASCII)
+        while key in keys.values():
+            key += "_"
+        keys[column] = key
+    return keys
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _fixed(number: float) -> str:
+    return np.format_float_positional(number, trim="0")

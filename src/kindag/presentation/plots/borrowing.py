@@ -1,0 +1,33 @@
+"""The figure of what each node took from each study."""
+
+import math
+
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+
+from kindag.core.graph import Graph
+from kindag.errors import InputError
+from kindag.presentation.drawing.borrowing import borrowing_maps
+from kindag.presentation.drawing.style import label
+from kindag.presentation.plots.painting import PLAIN
+
+MAX_LABELS = 150
+
+
+def plot_borrowing(graph: Graph) -> Figure:
+    """Studies by nodes: the share of each node's structure, and of its weights, that came from each study."""
+    if not (maps := borrowing_maps(graph)):
+        raise InputError("This graph was fitted without auxiliary studies, so nothing was borrowed.")
+    n_nodes, n_studies = len(graph.variables), len(graph.study_names)
+    size = (2.5 + min(max(0.1 * n_nodes, 3.5), 0.1 * MAX_LABELS), 1 + len(maps) * (0.45 + 0.2 * n_studies))
+    figure, panels = plt.subplots(len(maps), figsize=size, sharex=True, squeeze=False, layout="constrained")
+    for axes, (title, shares) in zip(panels.flat, maps.items(), strict=True):
+        image = axes.imshow(shares.to_numpy(float), cmap="Greens", vmin=0, vmax=1, aspect="auto", interpolation="none")
+        axes.set_title(title, loc="left", size=9)
+        axes.set_yticks(range(n_studies), map(label, shares.index), size=8, **PLAIN)
+        ticks = range(0, n_nodes, math.ceil(n_nodes / MAX_LABELS))
+        axes.set_xticks(ticks, map(label, shares.columns[ticks]), size=6, rotation=90, **PLAIN)
+        axes.tick_params(length=0)
+        axes.spines[:].set_linewidth(0.4)
+    figure.colorbar(image, ax=panels, label="share borrowed", ticks=[0, 0.5, 1], pad=0.01).ax.tick_params(labelsize=8)
+    return figure
