@@ -8,6 +8,7 @@ from kindag.errors import InputError as InputError
 
 if TYPE_CHECKING:
     from kindag import simulate as simulate
+    from kindag.api.comparison import Differences as Differences
     from kindag.api.comparison import compare as compare
     from kindag.api.comparison import compare_groups as compare_groups
     from kindag.api.covariate_lasso import CovariateLasso as CovariateLasso
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "CovariateLasso": "api.covariate_lasso",
     "DAG": "api.dag",
+    "Differences": "api.comparison",
     "LayerPeeling": "api.layer_peeling",
     "OrderSearch": "api.order_search",
     "compare": "api.comparison",

@@ -40,17 +40,12 @@ def wine(seed: int, n_jobs: int | None) -> Showcase:
     data = datasets.load_wine(as_frame=True)
     cultivars = {f"cultivar {code + 1}": wines for code, wines in data.data.groupby(data.target)}
     target = cultivars.pop(f"cultivar {WINE_TARGET + 1}")
-    training = target.sample(frac=0.5, random_state=seed)
-    held_out = target.drop(training.index)
-    scores = {
-        name: learn(training, auxiliary, seed=seed, n_jobs=n_jobs).score(held_out)
-        for name, auxiliary in (("target alone", None), ("with transfer", cultivars))
-    }
+    dag = learn(target, cultivars, cross_validate=True, seed=seed, n_jobs=n_jobs)
     return Showcase(
         "Real data: the chemistry of Italian wines. The cultivar with the fewest wines is the target, and the other "
-        "two are its auxiliary studies. The table fits half of its wines and scores the rest; higher is better.",
-        learn(target, cultivars, seed=seed, n_jobs=n_jobs),
-        pd.DataFrame(scores.items(), columns=["fit", "held-out log-likelihood per wine"]),
+        "two are its auxiliary studies. There is no known graph, so held-out wines are scored; higher is better.",
+        dag,
+        dag.tables["validation"][["model", "log_likelihood"]],
     )
 
 
@@ -63,11 +58,15 @@ def diabetes(seed: int, n_jobs: int | None) -> Showcase:
     patients["sex"] = patients["sex"].map("group {:.0f}".format)  # the source does not say which is which
     baseline = [name for name in patients if name not in ("age", "sex", "progression")]
     dag = learn(patients, covariates=["age", "sex"], tiers=[baseline, ["progression"]], seed=seed, n_jobs=n_jobs)
+    edges = dag.edges
+    slopes = edges.filter(regex="^slope_")
+    shown = (edges["target"] == "progression") | slopes.any(axis=1)
     return Showcase(
         "Real data with covariates: patients with diabetes. Age and sex may change the strength of any edge. "
-        "Progression was measured a year after the rest, so it is declared to come last.",
+        "Progression was measured a year after the rest, so it is declared to come last. "
+        "These are the edges into it, and those that a covariate changes.",
         dag,
-        dag.edges.query("target == 'progression'").filter(regex="^(source|target|weight|std_error)$|^slope_"),
+        edges[["source", "target", "weight", "oriented"]].join(slopes[slopes != 0])[shown],
     )
 
 

@@ -96,9 +96,15 @@ class DAG:
 
     def total_effect_intervals(self) -> pd.DataFrame:
         """The total effects with their 95% bootstrap intervals, one row per pair. Needs a fit with `bootstrap`."""
-        from kindag.inference.bootstrap import total_effect_intervals
+        from kindag.inference.bootstrap_intervals import total_effect_intervals
 
         return total_effect_intervals(self.graph)
+
+    def resampled_edges(self) -> pd.DataFrame:
+        """Every edge of the fit or of any resample, the most stable first. Needs a fit with `bootstrap`."""
+        from kindag.inference.bootstrap_intervals import resampled_edges
+
+        return resampled_edges(self.graph)
 
     def paths(self, source: str, target: str, limit: int = 100) -> pd.DataFrame:
         """The directed paths behind one total effect, strongest first."""
@@ -158,9 +164,9 @@ class DAG:
 
     def export(self, path: PathLike, format: str | None = None, coordinates: Any = None) -> None:
         """Write the graph for another tool, in `format` or else in the one that the suffix names."""
-        from kindag.presentation.export import export
+        from kindag.presentation.export import export, export_paths
 
-        check_outputs([path], self._sources(coordinates))
+        check_outputs(export_paths(path, format), self._sources(coordinates))
         export(self.graph, path, format, coordinates)
 
     def report(self, path: PathLike, coordinates: Any = None) -> None:

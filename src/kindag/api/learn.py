@@ -1,6 +1,6 @@
 """The front door: one function for all methods."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sklearn.base import clone
@@ -69,10 +69,13 @@ def learn(
     ).dag_
 
 
-def make_estimator(method: str | GraphEstimator, **options: Any) -> GraphEstimator:
-    """A new estimator for the method, with those options that are not None."""
+def make_estimator(
+    method: str | GraphEstimator, tuning: Mapping[str, Any] | None = None, **overrides: Any
+) -> GraphEstimator:
+    """A new estimator for the method, with the `tuning` options and those overrides that are not None."""
     estimator = clone(method) if isinstance(method, GraphEstimator) else _named_estimator(method)
-    options, known = {name: value for name, value in options.items() if value is not None}, estimator.get_params()
+    options = {**(tuning or {}), **{name: value for name, value in overrides.items() if value is not None}}
+    known = estimator.get_params()
     if unknown := [name for name in options if name not in known]:
         raise InputError(
             f"{type(estimator).__name__} has no option {unknown[0]!r}. Its options are: {', '.join(known)}."

@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 
 from kindag._version import __version__
+from kindag.api.tuning import check_number
 from kindag.errors import InputError
+
+MAX_RESAMPLES = 1_000_000
 
 
 def check_run_options(y: Any, seed: Any, n_jobs: Any, bootstrap: Any) -> None:
     if y is not None:
         raise InputError("A graph has no outcome `y`. Pass other studies by name: fit(target, auxiliary=[...]).")
-    if not _is_whole(seed) or seed < 0:
-        raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
-    if not _is_whole(n_jobs) or n_jobs == 0:
+    check_number("seed", seed, 0, 2**32 - 1, whole=True)
+    check_number("bootstrap, the number of resamples,", bootstrap, 0, MAX_RESAMPLES, whole=True)
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"The number of jobs must be a positive whole number, or -1 for all cores, not {n_jobs!r}.")
-    if not _is_whole(bootstrap) or bootstrap < 0:
-        raise InputError(f"bootstrap is the number of resamples, such as 200, or 0 for none; not {bootstrap!r}.")
 
 
 def run_settings(estimator: str, parameters: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,10 +28,6 @@ def run_settings(estimator: str, parameters: Mapping[str, Any], arguments: Mappi
     tuning = {name: _plain(value) for name, value in parameters.items() if name != "n_jobs"}
     given = {name: plain for name, value in arguments.items() if (plain := _plain(value))}
     return {"estimator": estimator, **tuning, **given, "version": __version__}
-
-
-def _is_whole(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def _plain(value: Any) -> Any:

@@ -40,8 +40,8 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the files").add_argument
     add("--join", action="append", metavar="FILE", help="add per-subject or per-sample columns; may be repeated")
     add("--on", metavar="ID", help="the ID column for --join if it is not the shared one, or DATA_ID=JOIN_ID")
-    add("--where", action="append", metavar="COLUMN=VALUE", help="keep these rows of every study; may be repeated")
-    add("--columns", **NAME_LIST, help="use only these variables")
+    add("--where", action="append", metavar="CONDITION", help="keep these rows of every study: sex=female, age<18")
+    add("--columns", **NAME_LIST, help="use only these variables; wildcards such as Mean_* work")
     add("--exclude", **NAME_LIST, help="leave these columns out")
     add("--transpose", action="store_true", default=None, help="the files have variables, such as genes, in rows")
     add("--transform", choices=("log", "log1p", "rank"), help="transform the variables, as expression data needs")
@@ -105,10 +105,9 @@ def learn_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """The keywords for `kindag.learn`."""
     from kindag.api.learn import make_estimator
 
-    options = {"seed": args.seed, "n_jobs": args.jobs, "time_limit": args.time_limit}
-    options |= {name.replace("-", "_"): _option_value(value) for name, value in args.set}
+    tuning = {name.replace("-", "_"): _option_value(value) for name, value in args.set}
     return {
-        "method": make_estimator(args.method, **options),
+        "method": make_estimator(args.method, tuning, seed=args.seed, n_jobs=args.jobs, time_limit=args.time_limit),
         "covariates": args.covariates,
         "adjust": args.adjust,
         "subject": args.subject,

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from typing import Any, NoReturn
 
 from kindag._version import __version__
-from kindag.cli import demo, evaluate, fit, queries, simulate
+from kindag.cli import compare, demo, evaluate, export, fit, queries, simulate
 from kindag.errors import InputError, MissingExtraError
 from kindag.presentation.printable import printable
 
@@ -30,7 +30,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"kindag {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (fit, queries, evaluate, simulate, demo):
+    for module in (demo, fit, compare, export, queries, evaluate, simulate):
         module.add_parser(commands)
     return parser
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from kindag.cli import options
-from kindag.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,24 +43,24 @@ def add_parser(commands: Any) -> None:
 
 
 def _show(args: argparse.Namespace) -> None:
-    import pandas as pd
+    from kindag.presentation.tables import named_table
 
     dag = _model(args)
     if args.table is None and args.output is None:
         print(dag)
-        return
-    layers = pd.DataFrame([(n, t) for t, layer in enumerate(dag.layers) for n in layer], columns=["node", "layer"])
-    tables = {"edges": dag.edges, "layers": layers, **dag.tables}
-    if (name := args.table or "edges") not in tables:
-        raise InputError(f"{args.model} has no table {name!r}. It has: {', '.join(tables)}.")
-    _deliver(tables[name], args)
+    else:
+        _deliver(named_table(dag.graph, args.table or "edges"), args)
 
 
 def _effects(args: argparse.Namespace) -> None:
     from kindag.presentation.tables import effect_table
 
     dag = _model(args)
-    _deliver(dag.paths(*args.paths, limit=args.limit) if args.paths else effect_table(dag.graph), args)
+    if args.paths:
+        paths = dag.paths(args.paths[0], args.paths[1], args.limit)
+        _deliver(paths.assign(path=paths["path"].map(" -> ".join)), args)
+    else:
+        _deliver(effect_table(dag.graph), args)
 
 
 def _sample(args: argparse.Namespace) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from kindag.core.graph import Graph
 from kindag.presentation.files import PathLike, atomic_path, result_paths
+from kindag.presentation.report import write_report
 from kindag.presentation.saved import save_graph
 from kindag.presentation.tables import edge_table, write_csv
 
@@ -15,4 +16,4 @@ def write_results(graph: Graph, folder: PathLike, coordinates: Any = None) -> No
         edges, model, report = [drafts.enter_context(atomic_path(path)) for path in result_paths(folder)]
         write_csv(edge_table(graph), edges)
         save_graph(graph, model)
-        report.touch()  # REPORT
+        write_report(graph, report, coordinates)

@@ -67,7 +67,7 @@ def _modulated(graph: Graph) -> str | None:
     if not slopes.any():
         return f"No edge was found to change with the covariates ({_listed([feature.name for feature in features])})."
     counts = slopes.sum(0)
-    each = [f"{features[c].name} ({counts[c]:,})" for c in np.argsort(-counts, kind="stable")]
+    each = [f"{features[c].name} ({counts[c]:,})" for c in np.argsort(-counts, kind="stable") if counts[c]]
     return f"The strength of {count(int(slopes.any(1).sum()), 'edge')} changes with a covariate: {_listed(each)}."
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 from kindag.core.graph import Graph
+from kindag.errors import InputError
+from kindag.inference.bootstrap_intervals import edge_uncertainty, resampled_edges, total_effect_intervals
 from kindag.inference.effects import total_effect_matrix
 from kindag.presentation.files import PathLike, atomic_path
 from kindag.reading.spreadsheet_text import escape_frame
@@ -39,22 +41,30 @@ def edge_table(graph: Graph) -> pd.DataFrame:
         columns[f"slope_{feature.name}"] = slope
         # A slope that was not selected was not estimated, so it has no error.
         columns[f"std_error_{feature.name}"] = np.where(slope, np.sqrt(graph.covariance[:, slot, slot]), np.nan)
-    if "resamples" not in graph.tables:
-        return pd.DataFrame(columns)
-    from kindag.inference.bootstrap_intervals import edge_uncertainty
-
     return pd.concat([pd.DataFrame(columns), edge_uncertainty(graph)], axis=1)
 
 
 def effect_table(graph: Graph) -> pd.DataFrame:
     """One row per pair that a path joins, with intervals if the graph was bootstrapped."""
     if "resamples" in graph.tables:
-        from kindag.inference.bootstrap_intervals import total_effect_intervals
-
         return total_effect_intervals(graph)
     names, effects = pd.array(graph.variables, dtype=str), total_effect_matrix(graph)
     source, target = np.nonzero(effects)
     return pd.DataFrame({"source": names[source], "target": names[target], "effect": effects[source, target]})
+
+
+def layer_table(graph: Graph) -> pd.DataFrame:
+    return pd.DataFrame({"node": graph.variables, "layer": graph.depths()}).sort_values("layer", kind="stable")
+
+
+def named_table(graph: Graph, name: str) -> pd.DataFrame:
+    """One of the fit's records, or one of the tables that are derived from the graph."""
+    derived = {"edges": edge_table, "layers": layer_table, "resampled_edges": resampled_edges}
+    if name in derived:
+        return derived[name](graph)
+    if name not in graph.tables:
+        raise InputError(f"The model has no table {name!r}. It has: {', '.join([*derived, *graph.tables])}.")
+    return graph.tables[name]
 
 
 def record_table(graph: Graph, name: str, *columns: str) -> pd.DataFrame:

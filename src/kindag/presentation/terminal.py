@@ -38,24 +38,23 @@ def paragraphs(sentences: Iterable[str], bullet: str = "") -> str:
 
 
 def table_text(frame: pd.DataFrame) -> str:
-    """Aligned columns without the index: text to the left, numbers to the right with three significant digits."""
+    """Aligned columns without the index: text to the left, numbers to the right with four significant digits."""
     columns = []
     for name, cells in frame.items():
         texts = [printable(str(name)), *map(_cell, cells)]
-        align = str.rjust if pd.api.types.is_numeric_dtype(cells) else str.ljust
-        columns.append([align(text, max(map(len, texts))) for text in texts])
+        align, width = str.rjust if pd.api.types.is_numeric_dtype(cells) else str.ljust, max(map(len, texts))
+        columns.append([align(text, width) for text in texts])
     return "\n".join("  ".join(("", *row)).rstrip() for row in zip(*columns, strict=True))
 
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:#.3g}".rstrip(".")
+        return "" if np.isnan(value) else f"{value:#.4g}".rstrip(".") if value else "0"
     return printable(str(value))
 
 
 def _strongest_edges(graph: Graph) -> str:
-    scale = graph.encoding.scale
-    strength = np.abs(graph.edge_weights) * scale[graph.source] / scale[graph.target]
+    strength = np.abs(graph.edge_weights) * graph.standardising
     shown = np.argsort(-strength, kind="stable")[:SHOWN_EDGES]
     edges = edge_table(graph).iloc[shown].copy()
     if (slopes := graph.coefficients[shown, 1:]).any():
