@@ -1,0 +1,71 @@
+"""A leaf test with power: the same distance covariance, aimed where a child would show and judged by its own null.
+
+A leaf's residual e is independent of any function of the other variables. The function used here is each neighbour's
+residual r on the node's other neighbours. Were the neighbour a child, e and r would be two mixtures of the same two
+noises, with little else in them.
+
+Under the null, n times the squared distance covariance is a weighted sum of chi-squares. Least squares makes e and r
+uncorrelated, which takes the largest term out of that sum. The mean and variance of the rest are known, and its two
+leading terms give it an exponential tail.
+"""
+
+import numpy as np
+
+from kindag.algorithms.peeling.evidence import Evidence
+from kindag.algorithms.peeling.sample import Sample
+from kindag.core.arrays import Bools, Floats, Ints
+from kindag.stats.distance_covariance import Columns, paired_distance_covariances
+from kindag.stats.least_squares import invert
+
+BATCH_CELLS = 1 << 17
+EXPLAINED = 1e-9  # a residual with less than this share of its node's variance is rounding error
+
+
+class CalibratedTest:
+    """Keeps the result of every node whose neighbours a removed layer left unchanged."""
+
+    def __init__(self, sample: Sample, alpha: float) -> None:
+        p = len(sample.present)
+        self._values, self._critical = sample.test_values, -np.log(alpha)
+        self._gram = self._values @ self._values.T
+        self._links, self._results = np.zeros((p, p), bool), np.zeros((len(Evidence._fields), p))
+
+    def examine(self, remaining: Ints, links: Bools, wanted: Bools) -> Evidence:
+        """Row j of `links` marks the neighbours of remaining node j. Only the wanted nodes' results are current."""
+        padded = np.zeros((len(remaining), len(self._links)), bool)
+        padded[:, remaining] = links
+        changed = wanted & (padded != self._links[remaining]).any(1)
+        self._links[remaining[changed]], self._results[:, remaining[changed]] = padded[changed], 0.0
+        nodes = remaining[changed & links.any(1)]
+        batch = np.cumsum(self._links[nodes].sum(1)) * self._values.shape[1] // BATCH_CELLS
+        for number in np.unique(batch):
+            self._results[:, nodes[batch == number]] = self._test(nodes[batch == number])
+        return Evidence(*self._results[:, remaining])
+
+    def _test(self, nodes: Ints) -> Evidence:
+        residuals, innovations = zip(*(self._residuals(node) for node in nodes), strict=True)
+        sizes = self._links[nodes].sum(1)
+        e = Columns.of(np.array(residuals).T).take(np.repeat(np.arange(len(nodes)), sizes))
+        r = Columns.of(np.vstack(innovations).T)
+
+        n, i2, linear = e.values.shape[1], e.mean_distance * r.mean_distance, e.linear_share * r.linear_share
+        excess = n * paired_distance_covariances(e, r) - (i2 - linear)
+        half_variance = e.distance_variance * r.distance_variance - 2 * e.linear_square * r.linear_square + linear**2
+        # Two-valued variables have nothing but a linear term, so the test can say nothing about them.
+        testable = half_variance > 1e-9 * i2**2
+        i2 = np.where(testable, i2, np.inf)
+        spread = np.sqrt(2 * np.where(testable, half_variance, 1.0))
+
+        dependence, unit, z = (
+            np.maximum.reduceat(part, np.cumsum(sizes) - sizes)
+            for part in (excess / i2 / n, spread / i2 / n, np.where(testable, excess / spread, -1.0))
+        )
+        multiplicity = np.log(sizes) - 1  # Bonferroni's correction, less the exponential's mean
+        return Evidence(dependence, unit * (self._critical + multiplicity), np.maximum(z - multiplicity, 0))
+
+    def _residuals(self, node: int) -> tuple[Floats, Floats]:
+        """The node's residual on its neighbours, and a multiple of each neighbour's residual on the others."""
+        terms = np.flatnonzero(self._links[node])
+        innovations = invert(self._gram[terms[:, None], terms]) @ self._values[terms]
+        residual = self._values[node] - self._gram[node, terms] @ innovations
+        return residual * (residual @ residual > EXPLAINED * self._gram[node, node]), innovations
