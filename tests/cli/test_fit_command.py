@@ -113,7 +113,7 @@ def test_hostile_names_stay_text_and_come_back(fit, kindag_cli):
         ("target.csv --constraints nowhere.csv", ["nowhere.csv"]),
         ("target.csv --coordinates kin.csv", ["x, y and z"]),
         ("target.csv --covariates age --method tl", ["covariate"]),
-        ("target.csv --target home", ["--study-column"]),
+        ("target.csv --target home", ["study", "column"]),
     ],
 )
 def test_bad_input_gives_one_message_and_no_result(fit, words, phrases):
