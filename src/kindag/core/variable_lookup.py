@@ -2,37 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
 from kindag.errors import InputError
-
-NAMES_SHOWN = 10
+from kindag.reading.names import folded, label, listed, suggestion
 
 
 def locate(names: Iterable[object], variables: Sequence[str], where: str) -> list[int]:
-    """The position of each name. Letter case and outer spaces matter only where they tell two variables apart."""
-    exact = {name: j for j, name in enumerate(variables)}
-    loose = defaultdict(list)
-    for name, j in exact.items():
-        loose[_folded(name)].append(j)
-    texts = [str(name) for name in names]
-    matches = [[exact[text]] if text in exact else loose.get(_folded(text), []) for text in texts]
-    unknown = list(dict.fromkeys(text for text, match in zip(texts, matches, strict=True) if len(match) != 1))
-    if unknown:
-        listed = ", ".join(_with_hint(text, variables) for text in unknown[:NAMES_SHOWN])
-        more = f" and {len(unknown) - NAMES_SHOWN} more" if len(unknown) > NAMES_SHOWN else ""
+    """The position of each name. Letter case matters only where it tells two variables apart."""
+    spellings = defaultdict(list)
+    for j, variable in enumerate(variables):
+        spellings[folded(variable)].append(j)
+    exact = {variable: [j] for j, variable in enumerate(variables)}
+    texts = [label(name) for name in names]
+    matches = {text: exact.get(text) or spellings[folded(text)] for text in dict.fromkeys(texts)}
+    if unknown := [text for text, match in matches.items() if len(match) != 1]:
         raise InputError(
-            f"{where}: the graph has no variable {listed}{more}. "
+            f"{where}: the graph has no variable {listed(unknown)}. {suggestion(unknown[0], variables)} "
             "Covariates and columns that were left out are not variables."
         )
-    return [match[0] for match in matches]
-
-
-def _folded(name: str) -> str:
-    return name.strip().casefold()
-
-
-def _with_hint(name: str, variables: Sequence[str]) -> str:
-    spellings = {_folded(variable): variable for variable in variables}
-    close = get_close_matches(_folded(name), spellings, n=1)
-    return f"{name!r} (did you mean {spellings[close[0]]!r}?)" if close else repr(name)
+    return [matches[text][0] for text in texts]

@@ -13,9 +13,12 @@ from kindag.core.arrays import Floats, Ints
 from kindag.core.constraints import Constraints
 from kindag.core.graph import Graph
 from kindag.core.studies import Studies
-from kindag.stats.orientation_evidence import Evidence, find_edges, gather_evidence, incoming_pairs
+from kindag.stats.edge_lookup import find_links, incoming_pairs, triangles
+from kindag.stats.orientation_evidence import Evidence, gather_evidence
 
 DECISIVE = 3.0  # nats: odds of 20 to 1
+UNSEEN_TRIANGLES = 0.2  # at a node that shows none
+FAR_END_SHARE = 0.3
 
 
 class _Arguments(NamedTuple):
@@ -56,6 +59,7 @@ def _colliders(graph: Graph, evidence: Evidence) -> Floats:
     meets = graph.target[evidence.edge] == graph.target[evidence.neighbour]
     one, other = evidence.edge[meets], evidence.neighbour[meets]
     weight = np.minimum(evidence.independence[meets], np.minimum(evidence.support[one], evidence.support[other]))
+    weight = np.minimum(weight, _against_cancellation(graph, one, other, evidence.rows))
     one, other, weight = one[weight > 0], other[weight > 0], weight[weight > 0]
     best = np.zeros(len(graph.source))
     np.maximum.at(best, one, weight)
@@ -63,11 +67,23 @@ def _colliders(graph: Graph, evidence: Evidence) -> Floats:
 
     collider, third = incoming_pairs(graph, graph.target[one])
     u, a, b = graph.source[third], graph.source[one[collider]], graph.source[other[collider]]
-    u_a, u_b = find_edges(graph, u, a), find_edges(graph, u, b)
-    links = np.maximum([u_a, u_b], [find_edges(graph, a, u), find_edges(graph, b, u)])
-    holds = (links >= 0).all(0) & ((u_a >= 0) | (u_b >= 0))
+    links = np.array([find_links(graph, u, a), find_links(graph, u, b)])
+    holds = (links >= 0).all(0) & (graph.source[links] == u).any(0)
     np.maximum.at(best, third[holds], np.minimum(weight[collider], evidence.support[links].min(0))[holds])
     return best
+
+
+def _against_cancellation(graph: Graph, one: Ints, other: Ints, rows: Floats) -> Floats:
+    """The most that each collider can be worth.
+
+    A triangle a -> v -> b, a -> b whose two paths cancel looks just like a -> v <- b. About one triangle in
+    sqrt(rows) cancels too well to be seen, so the more triangles are seen at v, or at both a and b, the likelier it is.
+    """
+    shortcut, first, _ = triangles(graph)
+    corners = np.concatenate([graph.source[shortcut], graph.target[first], graph.target[shortcut]])
+    seen = np.bincount(corners, minlength=len(graph.variables))
+    nearby = seen[graph.target[one]] + FAR_END_SHARE * np.minimum(seen[graph.source[one]], seen[graph.source[other]])
+    return 0.5 * np.log(np.maximum(rows[one], 1.0)) - np.log(UNSEEN_TRIANGLES + nearby)
 
 
 def _arguments(graph: Graph, evidence: Evidence) -> _Arguments:
@@ -78,8 +94,6 @@ def _arguments(graph: Graph, evidence: Evidence) -> _Arguments:
         evidence.edge[leads], before, before, np.minimum(evidence.independence[leads], evidence.support[before])
     )
     # Rule 2: with u -> m -> v decided, v -> u would close a cycle.
-    edge, last = incoming_pairs(graph, graph.target)
-    first = find_edges(graph, graph.source[edge], graph.source[last])
-    edge, first, last = edge[first >= 0], first[first >= 0], last[first >= 0]
+    edge, first, last = triangles(graph)
     no_cycle = _Arguments(edge, first, last, np.minimum(evidence.support[first], evidence.support[last]))
     return _Arguments(*map(np.concatenate, zip(no_collider, no_cycle, strict=True)))

@@ -9,48 +9,99 @@ from kindag.core.graph import Graph
 from kindag.core.jobs import checkpoint
 from kindag.core.studies import Studies, Study
 from kindag.stats.design import Design
+from kindag.stats.edge_lookup import find_links, incoming_pairs
 from kindag.stats.non_gaussian import mixed_gain, non_gaussian_share
 from kindag.stats.orientation_kernel import weigh_edges
 from kindag.stats.row_sample import thinned
 
 EDGE_ROWS = 8_000_000  # per study: the work is edges x rows
 MIN_ROWS = 2000
+FEWEST_CANDIDATES = 50  # or a collider among three variables would be worth less than one among many
+FITTED_LESS_REVERSED = np.array([1.0, 1.0, -1.0, -1.0])  # over the kernel's four regressions
+# Dependence between an edge's residuals is about chi-squared with three degrees of freedom if the model holds.
+CHANCE_ONE_EDGE, CHANCE_MEDIAN = 14.0, 5.0
+HARMLESS_DEPENDENCE = 0.01  # per row: a correlation of 0.1
+DOUBT = 5.0  # nats of shape evidence that each further unit of dependence is taken to be able to fake
 
 
 class Evidence(NamedTuple):
     direct: Floats  # per edge: from shape and slopes, for the fitted direction against its reverse
     support: Floats  # per edge: that it exists
-    # One entry for each edge and each other edge that ends at its source or its target:
+    rows: Floats  # per edge: the effective rows behind it
+    # One entry for each edge and each neighbour that points into it, where their far ends are not adjacent:
     edge: Ints
     neighbour: Ints
-    independence: Floats  # that the two far ends are independent as fitted, and not as they would be after reversal
+    independence: Floats  # that the far ends are independent as fitted, and not as they would be after reversal
 
 
 class _Layout(NamedTuple):
-    terms: Ints  # the design's terms in use; the next arrays hold positions in it
+    terms: Ints  # the design's terms in use; `others` and `ends` hold positions in it
     start: Ints
     others: Ints
     ends: Ints
-    edge: Ints  # per entry of `others`
-    neighbour: Ints
+    edge: Ints  # per entry of `others`: the edge being weighed
+    neighbour: Ints  # and the edge that brought the term in
 
 
 class _Measures(NamedTuple):
+    """One study's results. The arrays have one column for each of the kernel's regressions."""
+
     worth: float
-    wanted: Bools
-    log_residual: Floats
-    gain: Floats
-    dependence: Floats
-    needed: Floats
+    fit: Floats  # per edge: the Gaussian log-likelihood
+    gain: Floats  # per edge: the shape gain
+    dependence: Floats  # per edge
+    needed: Floats  # per entry of `others`: the log-likelihood that the term adds
 
 
-def incoming_pairs(graph: Graph, nodes: Ints) -> tuple[Ints, Ints]:
-    """Every (i, edge) such that the edge ends at nodes[i]."""
-    by_target = np.argsort(graph.target, kind="stable")
-    first = np.searchsorted(graph.target[by_target], np.arange(len(graph.variables) + 1))
-    counts = np.diff(first)[nodes]
-    owner = np.repeat(np.arange(len(nodes)), counts)
-    return owner, by_target[np.arange(len(owner)) + (first[nodes] - np.cumsum(counts) + counts)[owner]]
+def gather_evidence(graph: Graph, studies: Studies) -> Evidence:
+    p, n_edges = len(graph.variables), len(graph.source)
+    layout = _layout(graph)
+    at_target = graph.target[layout.neighbour] == graph.target[layout.edge]
+    edge, neighbour, pair_of_term = _unshielded_pairs(graph, layout, at_target)
+    has_shape = ~np.isin(graph.source, studies.shapeless) & ~np.isin(graph.target, studies.shapeless)
+
+    shape, misfit, slope, rows = np.zeros((4, n_edges))
+    independence = np.zeros(len(edge))
+    for study, held in zip(studies.all, [np.ones(n_edges, bool), *graph.borrowed.T], strict=True):
+        wanted = held & study.present[graph.source] & study.present[graph.target]
+        if not wanted.any():
+            continue
+        found = _measure(study, layout, wanted)
+        rows += found.worth * wanted
+        slope += found.fit @ FITTED_LESS_REVERSED
+        if (shaped := wanted & has_shape).any():
+            shape[shaped] += _shape_evidence(graph.source[shaped], graph.target[shaped], found.gain[shaped])
+            misfit[shaped] += _misfit(found.dependence[shaped, 1], found.worth)
+        # Either model may buy a link between the far ends, so no study speaks louder than the price of one.
+        for sign, of_source, of_target in ((1, 3, 2), (-1, 0, 1)):
+            needed = np.where(at_target, found.needed[:, of_source], found.needed[:, of_target])
+            by_pair = np.bincount(pair_of_term, needed, len(edge) + 1)[:-1]
+            independence += sign * np.minimum(by_pair, _price(found.worth, max(p, FEWEST_CANDIDATES)))
+
+    squared_z = graph.coefficients**2 / np.maximum(np.einsum("ecc->ec", graph.covariance), 1e-200)
+    support = np.maximum(squared_z / 2 - _price(rows, p * squared_z.shape[1])[:, None], 0.0)
+    shape = np.sign(shape) * np.maximum(np.abs(shape) - DOUBT * misfit, 0.0)
+    direct = shape + np.minimum(slope, support[:, 1:].sum(1))
+    return Evidence(direct, support.sum(1), rows, edge, neighbour, independence)
+
+
+def _price(rows: float | Floats, candidates: int) -> Floats:
+    """What a term must gain to count as more than the best of so many useless ones."""
+    return 0.5 * np.log(np.maximum(rows, 1.0)) + np.log(candidates)
+
+
+def _shape_evidence(source: Ints, target: Ints, gain: Floats) -> Floats:
+    """Exactly zero in a study whose residuals are Gaussian as a whole, whatever single ones look like."""
+    nodes = np.concatenate([source, target])
+    counts = np.bincount(nodes)
+    by_node = np.bincount(nodes, gain[:, :2].T.ravel())[counts > 0] / counts[counts > 0]
+    return mixed_gain(gain, non_gaussian_share(by_node)) @ FITTED_LESS_REVERSED
+
+
+def _misfit(dependence: Floats, worth: float) -> Floats:
+    """Shape says that one direction fits and the other does not. That fails where this edge, or most, fit neither."""
+    typical = np.median(dependence) - CHANCE_MEDIAN - CHANCE_ONE_EDGE / len(dependence)
+    return np.maximum(np.maximum(dependence - CHANCE_ONE_EDGE, typical) - HARMLESS_DEPENDENCE * worth, 0.0)
 
 
 def _layout(graph: Graph) -> _Layout:
@@ -76,18 +127,29 @@ def _layout(graph: Graph) -> _Layout:
     )
 
 
+def _unshielded_pairs(graph: Graph, layout: _Layout, at_target: Bools) -> tuple[Ints, Ints, Ints]:
+    """Edges and neighbours whose far ends are not adjacent, and each term's pair (one past the last if it has none)."""
+    n_edges = len(graph.source)
+    far_end = np.where(at_target, graph.source[layout.edge], graph.target[layout.edge])
+    apart = find_links(graph, graph.source[layout.neighbour], far_end) < 0
+    pairs, inverse = np.unique((layout.edge * n_edges + layout.neighbour)[apart], return_inverse=True)
+    pair_of_term = np.full(len(apart), len(pairs))
+    pair_of_term[apart] = inverse
+    return pairs // n_edges, pairs % n_edges, pair_of_term
+
+
 def _measure(study: Study, layout: _Layout, wanted: Bools) -> _Measures:
     checkpoint()
     sample, worth = thinned(study, max(EDGE_ROWS // max(len(wanted), len(layout.terms)), MIN_ROWS))
     design = Design(sample)
     columns = design.columns(layout.terms).T
-    worth *= design.free_rows / design.n_rows
+    worth = max(float(worth) * design.free_rows / design.n_rows, 1.0)
     size = np.diff(layout.start).max() + 2 * layout.ends.shape[2]
     per_edge, per_term = np.zeros((len(wanted), 4, 3)), np.zeros((len(layout.others), 4))
     weigh_edges(
         columns @ columns.T,
         np.ascontiguousarray(columns, np.float32),
-        max(float(worth), 1.0),
+        worth,
         layout.start,
         layout.others,
         layout.ends,
@@ -97,71 +159,5 @@ def _measure(study: Study, layout: _Layout, wanted: Bools) -> _Measures:
         per_edge,
         per_term,
     )
-    return _Measures(worth, wanted, *per_edge.transpose(2, 0, 1), 0.5 * worth * np.log1p(per_term))
-
-
-def gather_evidence(graph: Graph, studies: Studies) -> Evidence:
-    p, n_edges = len(graph.variables), len(graph.source)
-    layout = _layout(graph)
-    edge, neighbour, pair_of_term = _unshielded_pairs(graph, layout)
-    at_target = graph.target[layout.neighbour] == graph.target[layout.edge]
-    fitted, reverse = np.where(at_target, 0, 1), np.where(at_target, 3, 2)
-    has_shape = ~np.isin(graph.source, studies.shapeless) & ~np.isin(graph.target, studies.shapeless)
-    holders = np.column_stack([np.ones(n_edges, bool), graph.borrowed])
-
-    shape, slope, independence = np.zeros(n_edges), np.zeros(n_edges), np.zeros(len(edge))
-    for study, held in zip(studies.all, holders.T, strict=True):
-        wanted = held & study.present[graph.source] & study.present[graph.target]
-        if not wanted.any():
-            continue
-        found = _measure(study, layout, wanted)
-        shape += _shape_evidence(graph, found, wanted & has_shape)
-        slope += 0.5 * found.worth * found.log_residual @ AGAINST_REVERSE * -1
-        # A model that needs a link between the far ends can always buy one, so no study speaks louder than its price.
-        price = _price(found.worth, p)
-        for regression, sign in ((reverse, 1), (fitted, -1)):
-            needed = found.needed[np.arange(len(regression)), regression]
-            independence += sign * np.minimum(np.bincount(pair_of_term, needed, len(edge) + 1)[:-1], price)
-
-    price = _price(studies.target.n_rows, graph.coefficients.shape[1] * p)
-    variance = np.einsum("ecc->ec", graph.covariance)
-    term_support = np.maximum(0.5 * graph.coefficients**2 / np.maximum(variance, 1e-200) - price, 0.0)
-    direct = shape + np.minimum(slope, term_support[:, 1:].sum(1))
-    return Evidence(direct, term_support.sum(1), edge, neighbour, independence)
-
-
-def _price(rows: float, candidates: int) -> float:
-    """What the best of so many useless terms may gain by chance."""
-    return float(0.5 * np.log(max(rows, 1.0)) + np.log(candidates))
-
-
-def _unshielded_pairs(graph: Graph, layout: _Layout) -> tuple[Ints, Ints, Ints]:
-    """Edges and neighbours whose far ends are not adjacent, and each term's pair (one past the last if it has none)."""
-    n_edges = len(graph.source)
-    a = graph.source[layout.neighbour]
-    at_target = graph.target[layout.neighbour] == graph.target[layout.edge]
-    b = np.where(at_target, graph.source[layout.edge], graph.target[layout.edge])
-    apart = (find_edges(graph, a, b) < 0) & (find_edges(graph, b, a) < 0)
-    pairs, inverse = np.unique((layout.edge * n_edges + layout.neighbour)[apart], return_inverse=True)
-    pair_of_term = np.full(len(a), len(pairs))
-    pair_of_term[apart] = inverse
-    return pairs // n_edges, pairs % n_edges, pair_of_term
-
-
-def find_edges(graph: Graph, source: Ints, target: Ints) -> Ints:
-    """The index of each edge, or -1."""
-    p = len(graph.variables)
-    keys, wanted = graph.source * p + graph.target, source * p + target
-    place = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[place] == wanted, place, -1)
-
-
-AGAINST_REVERSE = np.array([1.0, 1.0, -1.0, -1.0])
-
-
-def _shape_evidence(graph: Graph, found: _Measures, usable: Bools) -> Floats:
-    nodes = np.concatenate([graph.source[usable], graph.target[usable]])
-    counts = np.bincount(nodes)
-    by_node = np.bincount(nodes, found.gain[usable, :2].T.ravel())[counts > 0] / counts[counts > 0]
-    evidence = mixed_gain(found.gain, non_gaussian_share(by_node)) @ AGAINST_REVERSE
-    return evidence * usable
+    log_residual, gain, dependence = per_edge.transpose(2, 0, 1)
+    return _Measures(worth, -worth / 2 * log_residual, gain, worth * dependence, worth / 2 * np.log1p(per_term))

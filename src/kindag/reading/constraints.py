@@ -1,0 +1,112 @@
+"""Files of prior knowledge: one file with every kind of constraint, or one file per kind."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import Any
+
+from kindag.errors import InputError
+from kindag.reading.plain import read_plain
+
+Rows = dict[int, list[str]]  # by line number
+
+KIND = ("constraint", "kind", "type")
+SOURCE = ("source", "cause", "from")
+TARGET = ("target", "effect", "to")
+VARIABLE = ("variable", "name", "node")
+RANK = ("tier", "order", "position", "rank")
+
+
+def read_constraints(path: str | PathLike[str]) -> dict[str, Any]:
+    """Read a file of constraints as keywords for `kindag.learn`.
+
+    Each row starts with its kind: `required,a,b`, `forbidden,c,a`, `tier 1,a,b` or `order,a,b,c`. Tiers and the
+    order may run over several rows. A header such as `constraint,source,target` is optional.
+    """
+    rows = _rows(path)
+    rows = _under_header(rows, (KIND, SOURCE, TARGET), keep_rest=True) or _under_header(rows, (KIND,), True) or rows
+    stated: dict[str, list[Any]] = defaultdict(list)
+    for line, (first, *cells) in rows.items():
+        kind, names, where = first.casefold(), [cell for cell in cells if cell], f"{path}, line {line}"
+        if kind in ("required", "forbidden"):
+            stated[kind].append(_pair(names, where))
+        elif kind != "order" and not kind.startswith("tier"):
+            raise InputError(f"{where}: {first!r} is not one of required, forbidden, order, tier 1, tier 2, ...")
+        elif not names:
+            raise InputError(f"{where}: {first!r} names no variable.")
+        elif kind == "order":
+            stated[kind] += names
+        else:
+            number = _number(kind.removeprefix("tier").lstrip(" _"), f"{where}: {first!r}")
+            stated["tiers"] += [(name, number) for name in names]
+    if "tiers" in stated:
+        stated["tiers"] = tiers_by_number(stated["tiers"], str(path))
+    return dict(stated)
+
+
+def read_pairs(path: str | PathLike[str], variables: Sequence[str]) -> list[tuple[str, str]]:
+    """Two names a row, or any table with the columns source and target, such as edges.csv."""
+    rows = _rows(path)
+    rows = _under_header(rows, (SOURCE, TARGET), variables=variables) or rows
+    return [_pair([cell for cell in row if cell], f"{path}, line {line}") for line, row in rows.items()]
+
+
+def read_tiers(path: str | PathLike[str], variables: Sequence[str]) -> list[list[str]]:
+    """A table with the columns variable and tier, or one tier a row, the earliest first."""
+    rows = _rows(path)
+    if numbered := _under_header(rows, (VARIABLE, RANK), variables=variables):
+        return tiers_by_number(((name, number) for name, number in numbered.values()), str(path))
+    rows = _under_header(rows, ((*VARIABLE, "order"),), variables=variables) or rows
+    return [[cell for cell in row if cell] for row in rows.values()]
+
+
+def read_order(path: str | PathLike[str], variables: Sequence[str]) -> list[str]:
+    """Names down one column or along one row, causes first, or a table with the columns variable and order."""
+    tiers = read_tiers(path, variables)
+    if len(tiers) > 1 and (tied := next((tier for tier in tiers if len(tier) > 1), None)):
+        raise InputError(f"{path}: {tied[0]!r} and {tied[1]!r} share a place. Give one name a line, or use tiers.")
+    return [name for tier in tiers for name in tier]
+
+
+def tiers_by_number(numbers: Iterable[tuple[Any, Any]], where: str) -> list[list[Any]]:
+    """Group (name, tier number) pairs into tiers, lowest number first."""
+    tiers = defaultdict(list)
+    for name, number in numbers:
+        tiers[_number(number, f"{where}: {name!r}")].append(name)
+    return [tiers[number] for number in sorted(tiers)]
+
+
+def _rows(path: str | PathLike[str]) -> Rows:
+    table = read_plain(path, header=False)
+    rows = {line: [cell.strip() for cell in row] for line, row in zip(table.index, table.to_numpy(), strict=True)}
+    return {line: row for line, row in rows.items() if any(row)}
+
+
+def _under_header(
+    rows: Rows, columns: Sequence[Sequence[str]], keep_rest: bool = False, variables: Sequence[str] = ()
+) -> Rows | None:
+    """The given columns below the first row that has a heading for each, or None if no row has."""
+    for line, row in rows.items():
+        headings = [cell.casefold() for cell in row]
+        places = [next((headings.index(word) for word in words if word in headings), -1) for words in columns]
+        if min(places) >= 0 and not all(cell in variables for cell in row if cell):
+            places += [i for i in range(len(row)) if keep_rest and i not in places and not row[i]]
+            return {later: [cells[i] for i in places] for later, cells in rows.items() if later > line}
+    return None
+
+
+def _pair(names: list[str], where: str) -> tuple[str, str]:
+    if len(names) != 2:
+        raise InputError(f"{where}: an edge needs two names, the cause and the effect, but there are {names}.")
+    return names[0], names[1]
+
+
+def _number(value: Any, where: str) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if math.isnan(number):
+        raise InputError(f"{where} needs a number for its tier or place, such as 1, not {value!r}.")
+    return number
