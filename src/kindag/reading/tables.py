@@ -1,12 +1,179 @@
-"""Any supported source as a labelled table."""
+"""Any supported source as a labelled table, with the file options of the command line."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kindag.errors import InputError
+from kindag.reading.files import PARQUET, FileOptions, read_file, stem
+from kindag.reading.folders import read_folder
+from kindag.reading.frames import from_memory
+from kindag.reading.joining import join_tables
+from kindag.reading.names import as_names, label, listed, match_names
+from kindag.reading.plain import read_plain as read_plain
+from kindag.reading.selection import expand_patterns, filter_rows, parse_conditions, select_columns, transpose_table
+from kindag.reading.table import Table
+from kindag.reading.transforms import transform_tables
 
-def read(source: Any) -> pd.DataFrame:
-    if isinstance(source, np.ndarray):
-        return pd.DataFrame(source, columns=[f"x{j}" for j in range(source.shape[1])])
-    return source if isinstance(source, pd.DataFrame) else pd.read_csv(source)
+
+def read(
+    source: Any,
+    *,
+    join: Any = None,
+    on: str | None = None,
+    where: Any = None,
+    columns: Sequence[str] | str | None = None,
+    exclude: Sequence[str] | str | None = None,
+    transpose: bool = False,
+    transform: str | None = None,
+    top_variable: int | None = None,
+    keep: Sequence[str] | str = (),
+    header: bool | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read a file, a folder of per-subject files, a frame or an array into a pandas DataFrame.
+
+    The options apply in this order.
+
+    header, sheet, encoding: whether a file has a row of names, which sheet of a workbook holds the table, and a
+        text file's encoding. Each is needed only when the file itself does not show it.
+    transpose: the variables are in rows, as genes often are.
+    join, on: a second table (or a list of them) with one row per subject or sample, and its ID column if that
+        cannot be found. Its columns become variables only if `columns` names them.
+    where: the rows to keep, such as "diagnosis=autism", ["age<18", "site=KKI,NYU"] or {"sex": "female"}.
+    columns, exclude: the columns to keep and to leave out. Wildcards such as "Mean_*" work.
+    transform: "log" (which is "log1p" if there are zeros), "log1p" or "rank".
+    top_variable: keep only this many variables, those with the largest variance.
+    keep: covariates and other columns that `columns`, `transform` and `top_variable` must leave alone.
+
+    What was done travels in the frame's `attrs`, and ends up in the summary of a fit.
+    """
+    options = dict(locals())
+    return read_studies(options.pop("source"), **options)[0]
+
+
+def read_studies(
+    target: Any,
+    auxiliary: Any = None,
+    *,
+    study_column: str | None = None,
+    target_study: Any = None,
+    join: Any = None,
+    on: str | None = None,
+    where: Any = None,
+    columns: Sequence[str] | str | None = None,
+    exclude: Sequence[str] | str | None = None,
+    transpose: bool = False,
+    transform: str | None = None,
+    top_variable: int | None = None,
+    keep: Sequence[str] | str = (),
+    header: bool | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The target and the auxiliary studies by name, all read alike. The options are those of `read`.
+
+    With `study_column`, that column splits the tables into studies, and `target_study` names the target.
+    """
+    options = FileOptions(header, sheet, encoding, labels_first=transpose)
+    tables = [load_table(source, name, options) for name, source in named_sources(target, auxiliary)]
+    if transpose:
+        tables = [transpose_table(table) for table in tables]
+    for source in join if isinstance(join, list | tuple) else [] if join is None else [join]:
+        other = load_table(source, "", FileOptions(encoding=encoding))
+        tables = [join_tables(table, other, on) for table in tables]
+    if study_column is not None or target_study is not None:
+        tables = _split(tables, study_column, target_study)
+    if conditions := parse_conditions(where):
+        tables = _filtered(tables, conditions)
+    if as_names(columns) or as_names(exclude):
+        wanted = expand_patterns(as_names(columns), tables[:1], "columns") or None
+        unwanted = expand_patterns(as_names(exclude), tables, "exclude")
+        tables = [select_columns(table, wanted, unwanted, as_names(keep)) for table in tables]
+    if transform is not None or top_variable is not None:
+        tables = transform_tables(tables, transform, top_variable, as_names(keep))
+    return tables[0].to_frame(), {table.study: table.to_frame() for table in tables[1:]}
+
+
+def load_table(source: Any, study: str, options: FileOptions | None = None) -> Table:
+    if not isinstance(source, str | PathLike):
+        return replace(from_memory(source, Table(pd.DataFrame(), study=study).title), study=study)
+    path = Path(source).expanduser()
+    is_folder = path.is_dir() and path.suffix.lower() not in PARQUET
+    return replace((read_folder if is_folder else read_file)(path, options or FileOptions()), study=study)
+
+
+def named_sources(target: Any, auxiliary: Any) -> list[tuple[str, Any]]:
+    """The target, then the auxiliary studies, named by their keys, their files or their positions."""
+    if isinstance(auxiliary, Mapping):
+        sources, names = list(auxiliary.values()), [label(name) for name in auxiliary]
+        if len(set(names)) < len(names) or not all(names):
+            raise InputError(f"The auxiliary studies need names that differ, but they are named {listed(names)}.")
+        return [(_own_name(target) or "target", target), *zip(names, sources, strict=True)]
+    one = isinstance(auxiliary, str | PathLike) or hasattr(auxiliary, "columns") or getattr(auxiliary, "ndim", 0) == 2
+    sources = (
+        [] if auxiliary is None else [auxiliary] if one or not isinstance(auxiliary, Iterable) else list(auxiliary)
+    )
+    own = [_own_name(source) for source in sources]
+    names = []
+    for k, (name, source) in enumerate(zip(own, sources, strict=True), 1):
+        if own.count(name) > 1 and isinstance(source, str | PathLike):
+            name = f"{Path(source).resolve().parent.name}/{name}"
+        name = name or f"study{k}"
+        while name in names:
+            name = f"{name}-{k}"
+        names.append(name)
+    return [(_own_name(target) or "target", target), *zip(names, sources, strict=True)]
+
+
+def _own_name(source: Any) -> str:
+    if isinstance(source, str | PathLike):
+        return stem(Path(source))
+    table = Table.from_frame(source) if isinstance(source, pd.DataFrame) else None
+    return table.study if table and table.study != "target" else ""
+
+
+def _split(tables: list[Table], column: str | None, target: Any) -> list[Table]:
+    """One table per study, the target first. Further files that lack the column are one study each."""
+    if column is None:
+        raise InputError(f"To pick the target '{target}' from a file, name the column that holds it with study_column.")
+    studies: dict[str, Table] = {}
+    for k, table in enumerate(tables):
+        name = table.require(label(column), "to tell the studies apart") if k == 0 else table.find(label(column))
+        for part in [table] if name is None else _parts(table, name):
+            if studies.setdefault(part.study, part) is not part:
+                raise table.error(f"there is a study '{part.study}', and another file has one too. Rename one of them.")
+    if not (found := match_names(as_names(target), studies)):
+        problem = "Name the target" if target is None else f"There is no study '{target}'. Name the target"
+        raise InputError(f"{problem} with --target: column '{column}' of {tables[0].title} has {listed(studies)}.")
+    return [studies.pop(found[label(target)]), *studies.values()]
+
+
+def _parts(table: Table, column: str) -> list[Table]:
+    cells = table.column(column)
+    if cells.isna().any():
+        table = table.noted(f"Left out {cells.isna().sum():,} rows of {table.title} that have no '{column}'.")
+    labels = cells.astype(object).map(label, na_action="ignore")
+    keys = labels.str.casefold().to_numpy(object, na_value=None)
+    frame = table.frame.drop(columns=column)
+    groups = pd.Series(np.arange(len(frame))).groupby(keys).indices
+    return [replace(table, frame=frame.iloc[rows], study=labels.iloc[rows].min()) for rows in groups.values()]
+
+
+def _filtered(tables: list[Table], conditions: Sequence[tuple[str, str, list[str]]]) -> list[Table]:
+    target, *others = (filter_rows(table, conditions) for table in tables)
+    text = " and ".join(f"{name}{comparison}{','.join(values)}" for name, comparison, values in conditions)
+    if target.frame.empty:
+        name = target.require(conditions[0][0], "to filter by")
+        present = sorted(set(map(label, tables[0].column(name).dropna().unique())))
+        raise target.error(f"no row has {text}. Change where; '{name}' has the values {listed(present)}.")
+    target = target.noted(f"Kept the rows with {text}: {len(target.frame):,} of the target's {len(tables[0].frame):,}.")
+    if emptied := [table.study for table in others if table.frame.empty]:
+        target = target.noted(f"Left out the studies that have no such row: {listed(emptied)}.")
+    return [target, *(table for table in others if not table.frame.empty)]

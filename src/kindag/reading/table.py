@@ -1,0 +1,100 @@
+"""A frame together with what is known about where it came from."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from kindag.errors import InputError
+from kindag.reading.names import match_names, suggestion
+
+ATTRIBUTE = "kindag"
+CHUNK_CELLS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The frame's column names are text, and may repeat."""
+
+    frame: pd.DataFrame
+    path: str = ""
+    study: str = ""
+    notes: Sequence[str] = ()
+    joined: Sequence[str] = ()  # columns from a second file, which are not variables
+    chosen: Sequence[str] = ()  # columns that were asked for by name
+    subject: str | None = None  # the column made from the file names of a folder
+    transform: str | None = None
+    strays: Mapping[str, Sequence[str]] = field(default_factory=dict)  # per column: its first stray cell, and where
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> "Table":
+        return cls(frame, **json.loads(frame.attrs.get(ATTRIBUTE, "{}")))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The frame alone, with the rest in its attrs. They hold one string, as pandas copies them at every step."""
+        frame = self.frame.copy(deep=False)
+        known = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "frame"}
+        frame.attrs = {**frame.attrs, ATTRIBUTE: json.dumps(known)}
+        return frame
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.frame.columns.tolist()
+
+    @cached_property
+    def numeric(self) -> np.ndarray:
+        """Per column, whether it is stored as real numbers."""
+        return np.array([dtype.kind in "fiu" for dtype in self.frame.dtypes.tolist()], bool)
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        if self.path:
+            return f"study '{self.study}' ({self.path})" if self.study not in self.path else self.path
+        return {"": "the table", "target": "the target"}.get(self.study, f"study '{self.study}'")
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"In {self.title}, {problem}")
+
+    def noted(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def find(self, name: str) -> str | None:
+        return match_names([name], self.names).get(name)
+
+    def require(self, name: str, purpose: str) -> str:
+        """The column's name as this table spells it."""
+        if (found := self.find(name)) is None:
+            raise self.error(f"there is no column '{name}' {purpose}. {suggestion(name, self.names)}")
+        return found
+
+    def column(self, name: str) -> pd.Series:
+        cells = self.frame[name]
+        if isinstance(cells, pd.Series):
+            return cells
+        if not all(cells.iloc[:, k].equals(cells.iloc[:, 0]) for k in range(1, cells.shape[1])):
+            raise self.error(
+                f"{cells.shape[1]} different columns are named '{name}'. Rename them, or leave them out with exclude."
+            )
+        return cells.iloc[:, 0]
+
+    def with_columns(self, positions: Sequence[int] | np.ndarray) -> "Table":
+        return replace(self, frame=self.frame.iloc[:, positions])
+
+    def floats(self, positions: Sequence[int] | np.ndarray) -> np.ndarray:
+        """These numeric columns as a new row-major array, made without a second copy on the way."""
+        values = np.empty((len(self.frame), len(positions)))
+        whole = np.array_equal(positions, np.arange(len(self.names)))
+        for rows in row_chunks(values):
+            part = self.frame.iloc[rows] if whole else self.frame.iloc[rows, positions]
+            values[rows] = part.to_numpy(float)
+        return values
+
+
+def row_chunks(values: np.ndarray) -> list[slice]:
+    """Slices of rows small enough that a temporary copy of one does not matter."""
+    step = max(CHUNK_CELLS // max(values.shape[1], 1), 256)
+    return [slice(start, start + step) for start in range(0, len(values), step)]
