@@ -30,8 +30,8 @@ class CovariateLasso(GraphEstimator):
         log σ_j + (1 / 2n) ‖y_j - W β_j‖² / σ_j² + λ ‖β_j‖₁ / σ_j.
 
     Args:
-        penalty: λ; or "ebic" or "cv" to choose it by extended BIC or by cross-validation, for each node when the
-            order is known and for the whole graph otherwise.
+        penalty: λ; or "ebic" or "cv" to choose it by extended BIC or by cross-validation. Each node chooses its
+            own, except that cross-validation without a known order chooses one for the whole graph.
         refit: Estimate the selected terms by least squares. If false, the coefficients are the lasso's shrunken ones.
         gamma: The extended BIC's weight on the number of candidate terms. 0 gives the plain BIC.
         folds: Of the cross-validation. They keep subjects whole.

@@ -56,7 +56,7 @@ def supported_terms(designs: Sequence[Design], node: int, terms: Ints) -> Ints:
     slopes = terms[terms >= p]
     if not len(slopes) or all(design.study.subjects is None for design in designs):
         return terms
-    judged = _per_subject(designs)[slopes // p - 1]
+    judged = per_subject_covariates(designs)[slopes // p - 1]
     if not judged.any():
         return terms
     evidence = [_slope_evidence(design, node, np.unique(terms % p), slopes) for design in designs]
@@ -119,7 +119,7 @@ def _p_values(evidence: Sequence[_Evidence], kept: Ints) -> Floats:
     return chances
 
 
-def _per_subject(designs: Sequence[Design]) -> Bools:
+def per_subject_covariates(designs: Sequence[Design]) -> Bools:
     """Per covariate: it differs between subjects, and not only within them."""
     within = total = np.zeros(designs[0].study.covariates.shape[1])
     for study in (design.study for design in designs if design.study.subjects is not None):

@@ -6,77 +6,86 @@
 import numpy as np
 from numba import njit
 
+from kindag.algorithms.lasso import cholesky
 from kindag.core.arrays import Bools, Floats
 
 MAX_SWEEPS = 5000
 MAX_RESCALINGS = 200
-PIVOT = 1e-11  # keeps the factorisation going when the active terms are collinear
 SMALLEST_RESIDUAL = 1e-12
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def descend(gram: Floats, gradient: Floats, beta: Floats, penalised: Bools, penalty: float, tol: float) -> float:
     """Minimise ½‖residual‖² + penalty ‖beta[penalised]‖₁ in place, and return the optimality violation left."""
-    patience = 4 + len(beta) // 6  # the sweeps that cost as much as one exact step
-    violation, stable = 0.0, 0
-    for _ in range(MAX_SWEEPS):
-        violation = 0.0
-        for a in range(len(beta)):
-            limit = penalty * penalised[a]
-            off = abs(gradient[a]) - limit if beta[a] == 0 else abs(gradient[a] - limit * np.sign(beta[a]))
-            violation = max(violation, off)
+    patience = 6 + len(beta) // 10  # enough sweeps to find most signs
+    for sweep in range(MAX_SWEEPS):
+        violation = _worst(gradient, beta, penalised, penalty)[1]
         if violation <= tol:
             break
-        if stable >= patience:
-            _exact_step(gram, gradient, beta, penalised, penalty)
-            stable = 0
+        if sweep % patience == patience - 1:
+            _finish(gram, gradient, beta, penalised, penalty, tol)
             continue
-        stable += 1
         for a in range(len(beta)):
-            if gram[a, a] > 0:
-                pull = gradient[a] + gram[a, a] * beta[a]
-                _move(gram, gradient, beta, a, np.sign(pull) * max(abs(pull) - penalty * penalised[a], 0) / gram[a, a])
+            pull = gradient[a] + beta[a]  # scaled terms have length one, or are zero and have no pull
+            step = np.sign(pull) * max(abs(pull) - penalty * penalised[a], 0.0) - beta[a]
+            if step != 0:
+                beta[a] += step
+                for b in range(len(beta)):
+                    gradient[b] -= step * gram[a, b]
     return violation
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _move(gram: Floats, gradient: Floats, beta: Floats, a: int, value: float) -> None:
-    step = value - beta[a]
-    if step != 0:
-        beta[a] = value
-        for b in range(len(beta)):
-            gradient[b] -= step * gram[a, b]
+@njit(cache=True, nogil=True, fastmath=True)
+def _worst(gradient: Floats, beta: Floats, penalised: Bools, penalty: float) -> tuple[int, float]:
+    """The term that is furthest from its optimality condition, and by how much."""
+    worst, violation = 0, 0.0
+    for a in range(len(beta)):
+        limit = penalty * penalised[a]
+        off = abs(gradient[a]) - limit if beta[a] == 0 else abs(gradient[a] - limit * np.sign(beta[a]))
+        if off > violation:
+            worst, violation = a, off
+    return worst, violation
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _exact_step(gram: Floats, gradient: Floats, beta: Floats, penalised: Bools, penalty: float) -> None:
-    """Go towards the minimum for the present signs, as far as they hold. Sweeps alone crawl on correlated terms."""
-    active, k = np.empty(len(beta), np.intp), 0
-    for a in range(len(beta)):
+def _finish(gram: Floats, gradient: Floats, beta: Floats, penalised: Bools, penalty: float, tol: float) -> None:
+    """Solve exactly for the present signs, dropping terms that cross zero and adding those that should enter.
+
+    Sweeps find the signs quickly, but crawl towards the values when terms are correlated.
+    """
+    m, k = len(beta), 0
+    active, lower, step = np.empty(m, np.intp), np.empty((m, m)), np.empty(m)
+    for a in range(m):
+        if beta[a] != 0:
+            active[k] = a
+            cholesky.append(gram, active, lower, k)
+            k += 1
+    for _ in range(m):
+        for i in range(k):
+            a = active[i]
+            step[i] = gradient[a] - penalty * penalised[a] * np.sign(beta[a] if beta[a] != 0 else gradient[a])
+        cholesky.solve(lower, step, k)
+        reach, blocker = 1.0, -1
+        for i in range(k):
+            a = active[i]
+            if penalised[a] and (beta[a] if beta[a] != 0 else gradient[a]) * (beta[a] + reach * step[i]) < 0:
+                reach, blocker = -beta[a] / step[i], i
+        for i in range(k):
+            a = active[i]
+            move = -beta[a] if i == blocker else reach * step[i]
+            beta[a] += move
+            for b in range(m):
+                gradient[b] -= move * gram[a, b]
+        if blocker >= 0:
+            cholesky.remove(active, lower, k, blocker)
+            k -= 1
+            continue
+        a, violation = _worst(gradient, beta, penalised, penalty)
+        if violation <= tol or beta[a] != 0 or k == m:
+            return
         active[k] = a
-        k += beta[a] != 0
-    lower, step = np.empty((k, k)), np.empty(k)
-    for i in range(k):
-        a, row = active[i], lower[i]
-        for j in range(i + 1):
-            total, other = gram[a, active[j]], lower[j]
-            for t in range(j):
-                total -= row[t] * other[t]
-            row[j] = total / other[j] if j < i else np.sqrt(max(total, PIVOT))
-        total = gradient[a] - penalty * penalised[a] * np.sign(beta[a])
-        for t in range(i):
-            total -= row[t] * step[t]
-        step[i] = total / row[i]
-    reach, blocker = 1.0, -1
-    for i in range(k - 1, -1, -1):
-        step[i] /= lower[i, i]
-        for t in range(i):
-            step[t] -= lower[i, t] * step[i]
-        a = active[i]
-        if penalised[a] and beta[a] * (beta[a] + reach * step[i]) < 0:
-            reach, blocker = -beta[a] / step[i], i
-    for i in range(k):
-        _move(gram, gradient, beta, active[i], 0.0 if i == blocker else beta[active[i]] + reach * step[i])
+        cholesky.append(gram, active, lower, k)
+        k += 1
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -23,8 +23,10 @@ class OrderedPath:
 
     separable = True
 
-    def __init__(self, scaled: ScaledDesign, constraints: Constraints, tol: float) -> None:
-        self.scaled, self.tol, self.converged = scaled, tol, True
+    def __init__(self, scaled: ScaledDesign, constraints: Constraints, tol: float, barred: Bools | None = None) -> None:
+        """`barred` (nodes x terms) marks single terms that may not enter."""
+        self.scaled, self.constraints, self.tol, self.barred = scaled, constraints, tol, barred
+        self.converged = True
         self.n_nodes = p = scaled.design.n_variables
         self.roles = np.ascontiguousarray(constraints.allowed.T * np.int8(FREE))
         nodes, parents = (np.ascontiguousarray(index) for index in np.nonzero(constraints.required.T))
@@ -59,14 +61,6 @@ class OrderedPath:
         kept = (self.working.beta != 0) | ~self.working.penalised
         return self._owners()[kept], self.working.terms[kept], self.working.beta[kept]
 
-    def is_penalised(self, node: int, terms: Ints) -> Bools:
-        """All terms are, except the baselines of required edges."""
-        return (terms >= self.n_nodes) | (self.roles[node, terms % self.n_nodes] != REQUIRED)
-
-    def node_penalties(self, penalty: float) -> Floats:
-        """Per node, the penalty of the plain lasso that its equation solves."""
-        return penalty * self._noise(penalty)
-
     def _noise(self, penalty: float) -> Floats:
         return np.ones(self.n_nodes)
 
@@ -78,14 +72,16 @@ class OrderedPath:
             violation = working_set.solve_nodes(self.scaled.products, self.working, part, penalty, self.tol)
             self.converged &= violation <= self.tol
 
+    def _gradients(self, nodes: Ints) -> Floats:
+        gradients = self.scaled.gradients(nodes, self.working.starts, self.working.terms, self.working.beta)
+        return gradients if self.barred is None else gradients * ~self.barred[nodes]
+
     def _screen(self, nodes: Ints, penalty: float) -> tuple[Bools, Floats]:
         """Check all terms of these nodes, and renew their working sets."""
-        old, design, limits = self.working, self.scaled.design, self.node_penalties(penalty)
+        old, design, limits = self.working, self.scaled.design, penalty * self._noise(penalty)
         width = max(design.n_terms, 0 if self.scaled.has_gram else design.multipliers.size)
         results = [
-            working_set.choose_terms(
-                old, part, self.scaled.gradients(part, old.starts, old.terms, old.beta), self.roles, limits, self.tol
-            )
+            working_set.choose_terms(old, part, self._gradients(part), self.roles, limits, self.tol)
             for part in _parts(nodes, max(CHUNK_CELLS // width, 1))
         ]
         counts, chosen, slots, unsettled, largest = map(np.concatenate, zip(*results, strict=True))
@@ -114,12 +110,12 @@ class UnorderedPath(OrderedPath):
 
     separable = False
 
-    def __init__(self, scaled: ScaledDesign, constraints: Constraints, tol: float) -> None:
+    def __init__(self, scaled: ScaledDesign, constraints: Constraints, tol: float, barred: Bools | None = None) -> None:
         later, earlier = np.nonzero(constraints.precedes.T)
         p = scaled.design.n_variables
         self.precedence = directions.Precedence(np.searchsorted(later, np.arange(p + 1)), earlier.copy())
         self.fits = np.tile([1.0, 0.0], (p, 1))
-        super().__init__(scaled, constraints, tol)
+        super().__init__(scaled, constraints, tol, barred)
 
     def _noise(self, penalty: float) -> Floats:
         return np.array([noise_scale(residual, size, penalty) for residual, size in self.fits.tolist()])
@@ -153,9 +149,9 @@ class UnorderedPath(OrderedPath):
         return np.stack([effects, keys.searchsorted(wanted), keys.searchsorted(wanted, "right")], axis=2)
 
 
-def start_path(scaled: ScaledDesign, constraints: Constraints, tol: float) -> OrderedPath:
+def start_path(scaled: ScaledDesign, constraints: Constraints, tol: float, barred: Bools | None = None) -> OrderedPath:
     """The path at its start, where only required edges exist."""
-    return (UnorderedPath if constraints.order is None else OrderedPath)(scaled, constraints, tol)
+    return (UnorderedPath if constraints.order is None else OrderedPath)(scaled, constraints, tol, barred)
 
 
 def _parts(items: Ints, size: int) -> Iterator[Ints]:

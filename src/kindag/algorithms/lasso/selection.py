@@ -24,7 +24,6 @@ class Choice(NamedTuple):
     terms: Ints
     beta: Floats
     penalty: float
-    node_penalty: float  # of the plain lasso that the equation solves
 
 
 class Criterion(Protocol):
@@ -96,8 +95,7 @@ def held_out_rows(study: Study, n_folds: int, seed: int) -> list[Ints]:
 
 
 def present_choices(path: OrderedPath, penalty: float, nodes: Ints) -> list[Choice]:
-    limits = path.node_penalties(penalty)
-    return [Choice(*path.equation(node), penalty, limits[node]) for node in nodes.tolist()]
+    return [Choice(*path.equation(node), penalty) for node in nodes.tolist()]
 
 
 def choose(path: OrderedPath, penalties: Floats, criterion: Criterion) -> list[Choice]:
