@@ -1,17 +1,25 @@
-"""Check tables and turn them into Studies."""
+"""Check tables and turn them into Studies. New rows and covariate values go through the same code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from kindag.core.arrays import Floats
-from kindag.core.encoding import Encoding, Feature
+from kindag.core.distributions import hint_at_counts, shapeless_variables
+from kindag.core.draft import Draft
+from kindag.core.encoding import Encoding
+from kindag.core.features import plan_features, read_new_column
+from kindag.core.limits import check_terms
+from kindag.core.point import encode_point as encode_point
+from kindag.core.repeats import find_copies
+from kindag.core.scaling import build_study, centre_draft
+from kindag.core.screening import drop_explained, require_rows, screen_auxiliary, screen_target
 from kindag.core.studies import Studies, Study
-from kindag.reading.tables import read
-
-SERIES_ROWS = 20
+from kindag.errors import InputError
+from kindag.reading.frames import with_index_column
+from kindag.reading.names import as_names, label, listed, match_names
+from kindag.reading.table import Table
+from kindag.reading.tables import load_table, named_sources
 
 
 def prepare_studies(
@@ -21,85 +29,96 @@ def prepare_studies(
     adjust: Sequence[str] = (),
     subject: str | None = None,
 ) -> Studies:
-    table = read(target)
-    if not isinstance(auxiliary, Mapping):
-        auxiliary = {f"study{k + 1}": other for k, other in enumerate(auxiliary or ())}
-    variables = tuple(c for c in table if c not in {*covariates, *adjust, subject})
-    series = subject is not None and table.groupby(subject).size().median() >= SERIES_ROWS
-    values = _values(table, variables, subject if series else None)
-    levels = {
-        c: tuple(sorted(table[c].dropna().unique()))
-        for c in (*covariates, *adjust)
-        if not pd.api.types.is_numeric_dtype(table[c])
-    }
+    """The arguments are those of `kindag.learn`. Gaps are left at zero and marked in `Study.missing`."""
+    (name, source), *others = named_sources(target, auxiliary)
+    wanted = [*as_names(covariates), *as_names(adjust), *as_names(subject)]
+    table = _load(source, name, wanted)
+    covariates, adjust, subject = _roles(table, covariates, adjust, subject)
+    first = screen_target(table, {*covariates, *adjust, *as_names(subject)}, subject)
+    if covariates or adjust:
+        drop_explained(first, plan_features([first], covariates, adjust))
+    hint_at_counts(first)
+    shapeless = shapeless_variables(first)
+
+    drafts = [first]
+    for name, source in others:
+        other = _load(source, name, wanted)
+        _require_same_transform(table, other)
+        if draft := screen_auxiliary(other, first, subject or other.subject):
+            drafts.append(draft)
+    plan = plan_features(drafts, covariates, adjust)
+    check_terms(len(first.variables), len(plan.covariates))
+
+    centred = [centre_draft(draft) for draft in drafts]
+    centre, scale = centred[0].centre, centred[0].spread
     encoding = Encoding(
-        variables,
-        values.mean(0),
-        values.std(0),
-        _features(table, covariates, levels),
-        _features(table, adjust, levels),
-        levels,
-        subject,
-        bool(series),
+        tuple(first.variables), centre, scale, plan.covariates, plan.nuisance, plan.levels, subject, first.series
     )
-    others = tuple(_study(str(name), read(other), encoding, True) for name, other in auxiliary.items())
-    return Studies(encoding, _study("target", table, encoding, True), others)
+    studies = []
+    for draft, found, columns in zip(drafts, centred, plan.columns, strict=True):
+        studies.append(study := build_study(draft, found, scale, encoding, columns, own_mean=True))
+        varying = sum(np.count_nonzero(np.ptp(part, axis=0)) for part in (study.covariates, study.nuisance))
+        require_rows(draft.table, study.n_rows, int(varying))
+
+    copies = find_copies(studies[0], studies[1:])
+    notes = [note for k, d in enumerate(drafts) if k - 1 not in copies for note in (*d.table.notes, *d.notes)]
+    for k, original in copies.items():
+        twin = "the target" if original is studies[0] else f"study '{original.name}'"
+        notes.append(f"Left out {drafts[k + 1].table.title}: it repeats {twin}, and must not count twice.")
+    kept = tuple(study for k, study in enumerate(studies[1:]) if k not in copies)
+    return Studies(encoding, studies[0], kept, tuple(dict.fromkeys([*notes, *plan.notes])), shapeless)
 
 
 def encode_table(table: Any, encoding: Encoding) -> Study:
-    """New rows of the target's population, centred as the target was."""
-    return _study("table", read(table), encoding, False)
+    """New rows of the target's population, centred as the target was. No row is left out.
+
+    With long series, each new subject is centred and scaled by itself.
+    """
+    features = (*encoding.covariates, *encoding.nuisance)
+    source = _load(table, "", [*(feature.column for feature in features), *as_names(encoding.subject)])
+    has_subject = encoding.subject is not None and (encoding.series or source.find(encoding.subject) is not None)
+    draft = Draft(source, encoding.variables, encoding.subject if has_subject else None)
+    if draft.lacking:
+        raise source.error(f"there is no column for the model's variables {listed(draft.lacking)}. Add them.")
+    draft.series = encoding.series
+    if draft.series:
+        draft.centre_series()
+    if np.isnan(draft.low).all():
+        raise source.error("there are no rows with values" + (" that vary in a subject." if draft.series else "."))
+    columns = {}
+    for name in dict.fromkeys(feature.column for feature in features):
+        if any(feature.column == name and feature.low < feature.high for feature in features):
+            source.require(name, "although the model uses it")
+        columns[name] = read_new_column(draft, name, encoding.levels.get(name))
+    missing = np.isnan(draft.values)
+    centred = centre_draft(draft, encoding.centre)
+    centred = centred._replace(present=np.ones_like(centred.present), missing=missing if missing.any() else None)
+    scale = np.where(centred.spread > 0, centred.spread, 1.0) if draft.series else encoding.scale
+    return build_study(draft, centred, scale, encoding, columns, own_mean=False)
 
 
-def encode_point(values: Mapping[str, Any], encoding: Encoding) -> dict[int, float]:
-    """For each covariate feature that `values` sets, its distance from the target's mean in the data's units."""
-    return {
-        c: (float(values[f.column]) if f.level is None else float(values[f.column] == f.level)) - f.centre
-        for c, f in enumerate(encoding.covariates)
-        if f.column in values
-    }
+def _load(source: Any, name: str, roles: Sequence[str]) -> Table:
+    """A column with a role may be in a frame's index."""
+    table = load_table(source, name)
+    indexed = [label(level) for level in table.frame.index.names if level is not None]
+    return with_index_column(table) if match_names(roles, indexed) else table
 
 
-def _values(table: pd.DataFrame, variables: Sequence[str], subject: str | None) -> Floats:
-    frame = table.reindex(columns=list(variables), fill_value=0.0).astype(float)
-    if subject is None:
-        return frame.to_numpy()
-    groups = frame.groupby(table[subject])
-    spread = groups.transform("std", ddof=0)
-    return ((frame - groups.transform("mean")) / spread * np.sqrt((spread**2).mean())).fillna(0.0).to_numpy()
+def _roles(table: Table, covariates: Any, adjust: Any, subject: Any) -> tuple[list[str], list[str], str | None]:
+    """The columns as the target spells them. A covariate's main effect is removed anyway."""
+    if len(as_names(subject)) > 1:
+        raise InputError(f"subject must name one column, not {listed(as_names(subject))}.")
+    subject = table.require(as_names(subject)[0], "for subject") if as_names(subject) else table.subject
+    covariates = as_names([table.require(name, "for covariates") for name in as_names(covariates)])
+    adjust = as_names([table.require(name, "for adjust") for name in as_names(adjust)])
+    if subject in (*covariates, *adjust):
+        raise table.error(f"column '{subject}' is the subject, and cannot be a covariate or adjusted for as well.")
+    return covariates, [name for name in adjust if name not in covariates], subject
 
 
-def _raw(table: pd.DataFrame, column: str, level: str | None) -> Floats:
-    cells = table[column]
-    return (cells if level is None else (cells == level).where(cells.notna())).to_numpy(float)
-
-
-def _features(table: pd.DataFrame, columns: Sequence[str], levels: Mapping[str, Sequence[str]]) -> tuple[Feature, ...]:
-    features = []
-    for column in columns:
-        for level in levels[column][1:] if column in levels else [None]:
-            x = _raw(table, column, level)
-            summary = (float(f(x)) for f in (np.nanmean, np.nanstd, np.nanmin, np.nanmax))
-            features.append(Feature(column if level is None else f"{column}={level}", column, level, *summary))
-    return tuple(features)
-
-
-def _study(name: str, table: pd.DataFrame, encoding: Encoding, own_centre: bool) -> Study:
-    def encoded(features: Sequence[Feature]) -> Floats:
-        columns = [(_raw(table, f.column, f.level) - f.centre) / f.scale for f in features]
-        return np.nan_to_num(np.array(columns).reshape(len(features), len(table)).T)
-
-    values = _values(table, encoding.variables, encoding.subject if encoding.series else None)
-    scale = values.std(0) if encoding.series and not own_centre else encoding.scale
-    values = np.nan_to_num((values - (np.nanmean(values, 0) if own_centre else encoding.centre)) / scale)
-    codes, ids = (None, ()) if encoding.subject is None else pd.factorize(table[encoding.subject])
-    return Study(
-        name,
-        np.ascontiguousarray(values),
-        values.std(0) > 0,
-        encoded(encoding.covariates),
-        encoded(encoding.nuisance),
-        codes,
-        tuple(map(str, ids)),
-        encoding.series,
-    )
+def _require_same_transform(target: Table, other: Table) -> None:
+    if {target.transform, other.transform} == {"log", "log1p"}:
+        raise other.error(
+            f"the transform is {other.transform}, but in the target it is {target.transform}, as only one of them has "
+            'zeros. Read both with transform="log1p".'
+        )

@@ -25,6 +25,7 @@ class Study:
     subject_ids: tuple[str, ...] = ()
     series: bool = False  # each subject's rows are a long series in time order, centred and scaled
     missing: Bools | None = None  # cells of `values` that were not observed
+    subject_spread: Floats | None = None  # for series, subjects x variables: each one's own standard deviation
 
     @property
     def n_rows(self) -> int:
@@ -32,10 +33,7 @@ class Study:
 
     def subject_rows(self) -> list[Ints]:
         """The rows of each subject, in their original order. Empty without subjects."""
-        if self.subjects is None:
-            return []
-        rows = np.argsort(self.subjects, kind="stable")
-        return np.split(rows, np.flatnonzero(np.diff(self.subjects[rows])) + 1)
+        return group_rows(self.subjects)
 
     def take(self, rows: Ints) -> "Study":
         """The study restricted to these rows. It is not centred again."""
@@ -62,3 +60,11 @@ class Studies:
     @property
     def all(self) -> tuple[Study, ...]:
         return (self.target, *self.auxiliary)
+
+
+def group_rows(groups: Ints | None) -> list[Ints]:
+    """The rows of each group, in their original order."""
+    if groups is None or not len(groups):
+        return []
+    rows = np.argsort(groups, kind="stable")
+    return np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1)
