@@ -13,7 +13,6 @@ from kindag.presentation import saved, tables
 from kindag.presentation.files import PathLike, check_outputs, file_sources, result_paths
 from kindag.presentation.summary import summary_sentences
 from kindag.presentation.terminal import graph_text
-from kindag.stats.residuals import log_likelihood
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -86,7 +85,10 @@ class DAG:
 
     def score(self, table: Any) -> float:
         """Mean Gaussian log-likelihood per row."""
-        return log_likelihood(self.graph, encode_table(table, self.graph.encoding))
+        from kindag.stats.cleaning import fill_new_rows
+        from kindag.stats.residuals import log_likelihood
+
+        return log_likelihood(self.graph, fill_new_rows(self.graph, encode_table(table, self.graph.encoding)))
 
     def total_effects(self) -> pd.DataFrame:
         """How much each column moves when its row is set one unit higher, over all paths."""

@@ -20,6 +20,7 @@ from kindag.inference.bootstrap import bootstrap as resample
 from kindag.inference.diagnostics import diagnose
 from kindag.presentation.files import file_sources
 from kindag.presentation.progress import announce_compilation
+from kindag.stats.cleaning import clean_studies
 from kindag.stats.orientation import orient
 
 
@@ -54,7 +55,7 @@ class GraphEstimator(BaseEstimator, ABC):
         roles = {"covariates": covariates, "adjust": adjust, "subject": subject}
         knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
 
-        studies = prepare_studies(target, auxiliary, covariates, adjust, subject)
+        studies = clean_studies(prepare_studies(target, auxiliary, covariates, adjust, subject))
         constraints = prepare_constraints(studies.encoding.variables, **knowledge)
         graph = diagnose(orient(algorithm(studies, constraints), studies, constraints), studies)
         if cross_validate:

@@ -18,9 +18,9 @@ def graph_at(graph: Graph, values: Mapping[str, Any]) -> Graph:
         feature, point[c] = graph.encoding.covariates[c], offset
         value, slack = feature.centre + offset, RANGE_SLACK * feature.scale
         if not feature.low - slack <= value <= feature.high + slack:
-            asked = f"{feature.name} = {value:g} is outside the target's range, {feature.low:g} to {feature.high:g}"
-            problem = (
-                asked if feature.level is None else f"{feature.column} = {values[feature.column]} is not in the target"
+            warnings.warn(
+                f"{feature.name} = {value:g} is outside the target's range, {feature.low:g} to {feature.high:g}. "
+                "The weights there are extrapolated.",
+                stacklevel=3,
             )
-            warnings.warn(f"{problem}. The weights there are extrapolated.", stacklevel=3)
     return replace(graph, point=point)
