@@ -15,7 +15,7 @@ MAX_DEPARTURES = 0.01  # share of the terms
 DEPARTURE_LEVEL = 0.002  # chance of any false departure in a comparison
 CHANCE_MARGIN = 6.0  # added to 2 log(number of pairs): a squared z-score that selection alone does not reach
 CHI2_MEDIAN = 0.455
-SCALING_MARGIN = 0.02
+SCALING_MARGIN = 0.15
 
 
 class Estimates(NamedTuple):
@@ -78,7 +78,7 @@ def rescaled(found: Estimates, factors: Floats) -> Estimates:
     return found._replace(weight=found.weight * ratio, variance=found.variance * ratio**2, noise=noise)
 
 
-def contrast(a: Estimates, b: Estimates) -> Contrast:
+def contrast(a: Estimates, b: Estimates, tolerance: float) -> Contrast:
     """Without evidence of a difference, the distance is 0."""
     count = len(a.weight)
     if count == 0:
@@ -89,20 +89,23 @@ def contrast(a: Estimates, b: Estimates) -> Contrast:
     spread = max(np.median(gap) / CHI2_MEDIAN, 1.0)
     limit = ndtri(DEPARTURE_LEVEL / 2 / count) ** 2
     distance = max(excess, 0) / max(size.sum() - count, 1e-9)
-    return Contrast(float(distance), gap > limit * spread, float(np.log1p(gap).mean()))
+    return Contrast(float(distance), gap > limit * spread * tolerance, float(np.log1p(gap).mean()))
 
 
 def align(target: Sample, target_graph: Solution, study: Sample, graph: Solution) -> tuple[Floats, Contrast]:
     """The factors that put a study in the target's units, and how it then differs from the target.
 
     Either the units are the same up to one overall factor, or each variable is scaled to the target's spread.
+    Subjects' series have no units of their own, so they are always scaled.
     """
     ours, theirs = firm_estimates(target, target_graph, study, graph)
     by_variable = target.spread / study.spread
     both = target.present & study.present
     ratios = np.sqrt(ours.noise / theirs.noise) if len(ours.noise) > 10 else by_variable[both]
     overall = np.full(target.n_variables, np.median(ratios) if len(ratios) else 1.0)
-    same, scaled = (contrast(ours, rescaled(theirs, factors)) for factors in (overall, by_variable))
-    if scaled.distance < MAX_DISTANCE and scaled.misfit < same.misfit - SCALING_MARGIN:
+    same, scaled = (contrast(ours, rescaled(theirs, factors), target.tolerance) for factors in (overall, by_variable))
+    # Scaling passes the target's sampling error on to the study, so the spreads must clearly differ.
+    differ = both.any() and np.log(by_variable[both]).var() > 2 / target.worth + 2 / study.worth
+    if target.n_series or (differ and scaled.distance < MAX_DISTANCE and scaled.misfit < same.misfit - SCALING_MARGIN):
         return by_variable, scaled
     return overall, same

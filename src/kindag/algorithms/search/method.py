@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kindag.algorithms.search import record
-from kindag.algorithms.search.equations import node_fits
+from kindag.algorithms.search.equations import node_fits, own_noise
+from kindag.algorithms.search.heterogeneity import pooled_noise, weight_spread
 from kindag.algorithms.search.kinship import align
 from kindag.algorithms.search.pooling import Pooled, pool
 from kindag.algorithms.search.sample import sample_of, term_order
 from kindag.algorithms.search.searcher import Fit, Searcher
 from kindag.algorithms.search.transfer import Transfer, transfer
-from kindag.core.arrays import Bools, Ints
+from kindag.core.arrays import Bools, Floats, Ints
 from kindag.core.constraints import Constraints
 from kindag.core.graph import Graph
 from kindag.core.jobs import run_jobs
@@ -63,7 +64,7 @@ class Search:
 
         solution = outcome.transfer.solution
         clustered = designs[0] if studies.target.subjects is not None and not self.resampling else None
-        fits = node_fits(own.sample, solution, outcome.pooled, terms, clustered, outcome.transfer.kin)
+        fits = node_fits(outcome.pooled, outcome.noise, terms, clustered)
         lenders = outcome.debts.lenders[np.argsort(variables[solution.node], kind="stable")]
         graph = assemble_graph(studies, designs[0], fits, lenders)
         if others and not self.resampling:
@@ -88,11 +89,12 @@ class _StudyJob(NamedTuple):
 class _Outcome(NamedTuple):
     transfer: Transfer
     pooled: list[Pooled]
+    noise: Floats
     debts: record.Debts
 
 
 def _borrow(own: Fit, others: Sequence[Fit], searcher: Searcher, free: Searcher, n_jobs: int) -> _Outcome:
-    result = Transfer(own.solution, None, np.zeros(own.sample.n_variables, bool), [])
+    result = Transfer(own.solution, None, [], np.zeros(own.sample.n_variables, bool), [])
     if others:
         aligned, close = [], []
         for fit in others:
@@ -101,8 +103,12 @@ def _borrow(own: Fit, others: Sequence[Fit], searcher: Searcher, free: Searcher,
             close.append(contrast.close)
         result = transfer(own, aligned, close, searcher, free, n_jobs)
     donors = [*filter(None, [result.kin]), *(source.sample for source in result.sources)]
-    pooled, weights = pool(own.sample, donors, result.solution)
-    return _Outcome(result, pooled, record.debts(result, donors, weights, len(others)))
+    spread = weight_spread([own.sample, *result.members], result.solution) if result.kin else 0.0
+    pooled, weights = pool(own.sample, donors, result.solution, spread)
+    noise = own_noise(own.sample, pooled)
+    if result.kin:
+        noise = pooled_noise(noise, own.sample, result.members, result.kin, result.solution)
+    return _Outcome(result, pooled, noise, record.debts(result, donors, weights, len(others)))
 
 
 def _without_unsupported_slopes(outcome: _Outcome, designs: Sequence[Design], terms: Ints) -> Bools | None:
@@ -118,7 +124,8 @@ def _without_unsupported_slopes(outcome: _Outcome, designs: Sequence[Design], te
 
 
 def _graph_of(fit: Fit, studies: Studies, designs: Sequence[Design], terms: Ints) -> Graph:
-    fits = node_fits(fit.sample, fit.solution, pool(fit.sample, (), fit.solution)[0], terms)
+    unpooled = pool(fit.sample, (), fit.solution)[0]
+    fits = node_fits(unpooled, own_noise(fit.sample, unpooled), terms)
     return assemble_graph(studies, designs[fit.sample.members[0]], fits)
 
 

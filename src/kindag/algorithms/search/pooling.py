@@ -15,8 +15,8 @@ from kindag.algorithms.search.sample import Sample
 from kindag.core.arrays import Floats
 from kindag.stats.least_squares import Equations, invert, regress_all
 
-INFLATIONS = np.array([1.0, 2.0, 4.0, 16.0, 64.0, 512.0])
-NEGLIGIBLE = 0.1  # an expected 1 / inflation below which a donor adds more bias than precision
+INFLATIONS = np.array([1.0, 4.0, 16.0, 64.0, 512.0])
+NEGLIGIBLE = 0.2  # an expected 1 / inflation below which a donor adds more bias than precision
 
 
 class Pooled(NamedTuple):
@@ -32,20 +32,26 @@ class Pooled(NamedTuple):
         return np.einsum("jab,jb->ja", invert(self.total), self.moment)
 
 
-def pool(target: Sample, donors: Sequence[Sample], graph: Solution) -> tuple[list[Pooled], Floats]:
-    """Pool the donors in turn. Also return, per donor and node, the weight that one of its rows got."""
+def pool(
+    target: Sample, donors: Sequence[Sample], graph: Solution, first_spread: float = 0.0
+) -> tuple[list[Pooled], Floats]:
+    """Pool the donors in turn. Also return, per donor and node, the weight that one of its rows got.
+
+    `first_spread` is the variance between the target and the studies in the first donor, from `heterogeneity.weight_spread`.
+    """
     p = target.n_variables
     pooled = []
     for batch in regress_all(target.gram, p, graph.node, graph.term):
-        information = _information(batch, target)
-        pooled.append(Pooled(batch, information, information, _times(information, batch.coefficients)))
+        information = information_of(batch, target)
+        pooled.append(Pooled(batch, information, information, times(information, batch.coefficients)))
     weights = np.zeros((len(donors), p))
-    for donor, weight in zip(donors, weights, strict=True):
+    for turn, (donor, weight) in enumerate(zip(donors, weights, strict=True)):
+        discount = 1 / (1 + (turn == 0) * first_spread * donor.worth * (1 + 1 / len(donor.members)))
         theirs = regress_all(donor.gram, p, graph.node, graph.term)
-        offered = [_information(batch, donor) for batch in theirs]
+        offered = [discount * information_of(batch, donor) for batch in theirs]
         cases = np.zeros((p, len(INFLATIONS) + 1))
         for ours, batch, information in zip(pooled, theirs, offered, strict=True):
-            cases[batch.nodes] = _case_likelihoods(ours, batch.coefficients, information)
+            cases[batch.nodes] = _case_likelihoods(ours, batch.coefficients, information, target.tolerance)
         sizes = np.bincount(graph.node, minlength=p)
         able = donor.present & (sizes > 0) & (sizes < donor.free_rows - 2)
         able[graph.node[~donor.present[graph.term % p]]] = False
@@ -57,28 +63,31 @@ def pool(target: Sample, donors: Sequence[Sample], graph: Solution) -> tuple[lis
             share = trust[batch.nodes]
             weight[batch.nodes] = share / (1 + ratio * (1 - share))
             added = information * weight[batch.nodes, None, None]
-            pooled[k] = ours._replace(total=ours.total + added, moment=ours.moment + _times(added, batch.coefficients))
+            pooled[k] = ours._replace(total=ours.total + added, moment=ours.moment + times(added, batch.coefficients))
+        weight *= discount
     return pooled, weights
 
 
-def _times(matrices: Floats, vectors: Floats) -> Floats:
-    return np.einsum("jab,jb->ja", matrices, vectors)
+def times(matrices: Floats, vectors: Floats) -> Floats:
+    return np.einsum("...ab,...b->...a", matrices, vectors)
 
 
-def _information(batch: Equations, sample: Sample) -> Floats:
+def information_of(batch: Equations, sample: Sample) -> Floats:
     noise = batch.residual_sum / sample.worth / max(1 - batch.terms.shape[1] / sample.worth, 0.1)
     return batch.block / noise[:, None, None]
 
 
-def _case_likelihoods(ours: Pooled, theirs: Floats, information: Floats) -> Floats:
+def _case_likelihoods(ours: Pooled, theirs: Floats, information: Floats, tolerance: float) -> Floats:
     """The log-density of the donor's estimates in each case, up to a constant per node."""
     size = theirs.shape[1]
     gap = theirs - ours.coefficients
     # With V our covariance and I their information, the gap's precision is (1 + I V)^-1 I. I may be singular.
     widening = np.eye(size) + information @ invert(ours.total)
-    distance = (gap * np.linalg.solve(widening, _times(information, gap)[..., None])[..., 0]).sum(1)
-    near = distance[:, None] / INFLATIONS + size * np.log(INFLATIONS) + np.linalg.slogdet(widening)[1][:, None]
-    return -0.5 * np.column_stack([near, (theirs * _times(information, theirs)).sum(1)])
+    distance = (gap * np.linalg.solve(widening, times(information, gap)[..., None])[..., 0]).sum(1)
+    near = (
+        distance[:, None] / tolerance / INFLATIONS + size * np.log(INFLATIONS) + np.linalg.slogdet(widening)[1][:, None]
+    )
+    return -0.5 * np.column_stack([near, (theirs * times(information, theirs)).sum(1)])
 
 
 def _posterior(cases: Floats) -> Floats:

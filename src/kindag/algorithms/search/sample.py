@@ -9,6 +9,7 @@ from kindag.core.arrays import Bools, Floats, Ints
 from kindag.stats.design import Design
 
 SHAPE_ROWS = 4096  # the shape of a residual is judged on at most this many rows
+ODD_SUBJECTS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Sample:
     free_rows: int
     usable: Bools  # per term
     n_variables: int
+    n_series: int  # subjects with a long series; 0 if the rows are not series
+    row_series: Ints  # per sampled row of a single study, its subject
 
     @property
     def present(self) -> Bools:
@@ -31,6 +34,14 @@ class Sample:
     def spread(self) -> Floats:
         """Each variable's standard deviation, and 1 for one that is absent."""
         return np.where(self.present, np.sqrt(self.gram.diagonal()[: self.n_variables] / self.worth), 1.0)
+
+    @property
+    def tolerance(self) -> float:
+        """The factor by which a squared difference from other studies may exceed its sampling variance.
+
+        Subjects differ with heavy tails, so a few of them can look unlike their own population.
+        """
+        return 1 + ODD_SUBJECTS / self.n_series if self.n_series else 1.0
 
     def rescaled(self, factors: Floats) -> "Sample":
         """The sample with each variable multiplied by its factor."""
@@ -52,10 +63,18 @@ def sample_of(design: Design, member: int, terms: Ints) -> Sample:
     # A covariate that is constant here only repeats the baseline terms.
     varies = np.append(True, np.ptp(design.study.covariates, axis=0) > 1e-9)
     present = design.study.present[terms[:p]] & (gram.diagonal()[:p] > 0)
-    rows = design.rows(_spaced(design.n_rows)).T.astype(np.float32)[terms]
-    worth = max(design.effective_rows, 1.0)
+    sampled, study = _spaced(design.n_rows), design.study
+    series = study.subjects if study.series and study.subjects is not None else np.empty(0, np.intp)
     return Sample(
-        (member,), gram, np.ascontiguousarray(rows), worth, design.free_rows, np.outer(varies, present).ravel(), p
+        (member,),
+        gram,
+        np.ascontiguousarray(design.rows(sampled).T.astype(np.float32)[terms]),
+        max(design.effective_rows, 1.0),
+        design.free_rows,
+        np.outer(varies, present).ravel(),
+        p,
+        len(np.unique(series)),
+        series[sampled] if len(series) else series,
     )
 
 
@@ -75,6 +94,8 @@ def stacked(samples: Sequence[Sample]) -> Sample:
         sum(sample.free_rows for sample in samples),
         np.any([sample.usable for sample in samples], axis=0),
         samples[0].n_variables,
+        sum(sample.n_series for sample in samples),
+        np.empty(0, np.intp),
     )
 
 

@@ -16,11 +16,14 @@ from kindag.core.constraints import Constraints
 from kindag.core.jobs import run_jobs
 
 MIN_OVERLAP = 0.25  # of two skeletons, below which their studies are not worth comparing
+FAINT = 0.08  # of the median squared z-score
+MIN_SUPPORT = 1.0  # log Bayes factor of the kin's weight against zero, on the target's rows
 
 
 class Transfer(NamedTuple):
     solution: Solution
     kin: Sample | None  # the auxiliary studies that were stacked with the target
+    members: list[Sample]  # the same, one by one
     stacked_at: Bools  # the nodes whose parents come from that stack
     sources: list[Source]
 
@@ -39,12 +42,12 @@ def transfer(
         together = searcher.fit(stacked([own.sample, rest]), largest.solution, sources, as_source=True)
         differences, departing = _departures(own, rest, together.solution)
         if differences.distance < 2 * MAX_DISTANCE:
-            solution = together.solution
+            solution = _without_faint_terms(own.sample, rest, together, searcher.constraints.required)
             if departing.any():
                 solution = _search_again(own, solution, departing, searcher, _sources([together]))
-            return Transfer(solution, rest, ~departing, sources)
+            return Transfer(solution, rest, [fit.sample for fit in kin], ~departing, sources)
         sources += _sources([_GroupFit(free)(kin)])
-    return Transfer(searcher.fit(own.sample, own.solution, sources).solution, None, np.zeros(p, bool), sources)
+    return Transfer(searcher.fit(own.sample, own.solution, sources).solution, None, [], np.zeros(p, bool), sources)
 
 
 class _GroupFit(NamedTuple):
@@ -75,7 +78,9 @@ def _groups(fits: Sequence[Fit]) -> list[list[Fit]]:
             if (
                 len(skeleton & theirs) >= MIN_OVERLAP * min(len(skeleton), len(theirs))
                 and _same_variables(fit, leader)
-                and contrast(*firm_estimates(leader.sample, leader.solution, fit.sample, fit.solution)).close
+                and contrast(
+                    *firm_estimates(leader.sample, leader.solution, fit.sample, fit.solution), fit.sample.tolerance
+                ).close
             ):
                 group.append(fit)
                 break
@@ -101,9 +106,33 @@ def _departures(own: Fit, rest: Sample, together: Solution) -> tuple[Contrast, B
         testable = comparable(own.sample, rest, graph, ours)
         testable &= np.bincount(graph.node, minlength=p)[ours.node] < own.sample.free_rows / 2
         ours, theirs = (side._make(column[testable] for column in side) for side in (ours, theirs))
-        found.append(contrast(ours, theirs))
+        found.append(contrast(ours, theirs, own.sample.tolerance))
         departing[ours.node[found[-1].departs]] = departing[ours.term[found[-1].departs] % p] = True
     return found[0], departing
+
+
+def _without_faint_terms(target: Sample, rest: Sample, together: Fit, required: Bools) -> Solution:
+    """Drop terms that are far weaker than the graph's usual ones, unless the target's own rows speak for them.
+
+    A stack is large enough to detect traces of measurement noise and of small differences between its studies.
+    """
+    graph, p, n_terms = together.solution, target.n_variables, len(target.gram)
+    while len(graph.term):
+        ours, theirs, joint = (estimates(sample, graph) for sample in (target, rest, together.sample))
+        strength = joint.weight**2 / joint.variance
+        spread = ours.variance + theirs.variance
+        support = ours.weight**2 / ours.variance - (ours.weight - theirs.weight) ** 2 / spread
+        support = 0.5 * (support - np.log(spread / ours.variance))
+        faint = (strength < FAINT * np.median(strength)) & (support < MIN_SUPPORT)
+        faint &= ~((joint.term < p) & required[joint.term % p, joint.node])
+        if not faint.any():
+            break
+        # One per node at a time: of two collinear terms each looks faint, but one is needed.
+        weakest = np.flatnonzero(faint)[np.argsort(strength[faint])]
+        weakest = weakest[np.unique(joint.node[weakest], return_index=True)[1]]
+        keep = ~np.isin(graph.node * n_terms + graph.term, joint.node[weakest] * n_terms + joint.term[weakest])
+        graph = graph._replace(node=graph.node[keep], term=graph.term[keep])
+    return graph
 
 
 def _search_again(
