@@ -14,7 +14,6 @@ from kindag.core.graph import Graph
 from kindag.core.jobs import run_jobs
 from kindag.core.studies import Studies
 from kindag.errors import InputError
-from kindag.inference.bootstrap_intervals import total_effect_intervals as total_effect_intervals
 from kindag.inference.resampling import MIN_SUBJECTS, Scheme, choose_scheme, subsample
 from kindag.stats.data_order import study_order
 from kindag.stats.orientation import orient

@@ -23,7 +23,7 @@ def edge_uncertainty(graph: Graph) -> pd.DataFrame | None:
     resamples = _Resamples(graph)
     columns = resamples.frequencies(graph.source, graph.target)
     draws = resamples.gather(resamples.weights, graph.source, graph.target)
-    columns["weight_low"], columns["weight_high"] = resamples.interval(draws, graph.edge_weights, graph.edge_errors)
+    columns["weight_low"], columns["weight_high"] = resamples.interval(draws, graph.edge_weights, _errors(graph))
     for slot, feature in enumerate(graph.encoding.covariates, 1):
         slope = graph.coefficients[:, slot]
         chosen = np.flatnonzero(slope)
@@ -42,7 +42,7 @@ def resampled_edges(graph: Graph) -> pd.DataFrame:
     source, target = np.divmod(pairs, p)
     in_fit = np.isin(pairs, fitted)
     weight, error = np.zeros((2, len(pairs)))
-    weight[in_fit], error[in_fit] = graph.edge_weights, graph.edge_errors
+    weight[in_fit], error[in_fit] = graph.edge_weights, _errors(graph)
     low, high = resamples.interval(resamples.gather(resamples.weights, source, target), weight, error)
     table = _named(graph, source, target).assign(
         in_fit=in_fit, weight=weight, **resamples.frequencies(source, target), weight_low=low, weight_high=high
@@ -115,6 +115,17 @@ class _Resamples:
         for number in range(self.count):
             own = self.number == number
             yield replace(fit, source=self.source[own], target=self.target[own], coefficients=self.coefficients[own])
+
+
+def _errors(graph: Graph) -> Floats:
+    """The standard errors, allowing for a baseline that was left out: it is near zero, not known to be zero.
+
+    Its error would have been that of a slope per standard deviation of the covariate.
+    """
+    spreads = [feature.scale for feature in graph.encoding.covariates]
+    variances = graph.covariance.diagonal(0, 1, 2)
+    stand_in = (variances[:, 1:] * np.square(spreads)).max(1, initial=0.0)
+    return np.sqrt(graph.edge_errors**2 + np.where(variances[:, 0] > 0, 0.0, stand_in))
 
 
 def _named(graph: Graph, source: Ints, target: Ints) -> pd.DataFrame:

@@ -47,7 +47,7 @@ def choose_scheme(study: Study) -> Scheme:
     rows = np.concatenate(subjects) if subjects else np.arange(n)
     if len(subjects) >= MIN_SUBJECTS:
         return Scheme("subjects", rows, np.repeat(np.arange(len(subjects)), [len(own) for own in subjects]))
-    memory = _serial_correlation(study.values[rows[:PROBE_ROWS]])
+    memory = serial_correlation(study.values[rows[:PROBE_ROWS]])
     if (study.series or memory > 0) and n >= 2 * MIN_BLOCKS:
         length = max(CORRELATION_TIMES * (1 + memory**2) / (1 - memory**2), MIN_BLOCK_ROWS)
         return Scheme("blocks of time", rows, np.arange(n) * max(int(n / length), MIN_BLOCKS) // n)
@@ -68,14 +68,15 @@ def subsample(study: Study, rows: Ints) -> Study:
     if part.subjects is None:
         return part
     kept, codes = np.unique(part.subjects, return_inverse=True)
-    return replace(part, subjects=codes, subject_ids=tuple(study.subject_ids[s] for s in kept))
+    spread = None if study.subject_spread is None else study.subject_spread[kept]
+    return replace(part, subjects=codes, subject_ids=tuple(study.subject_ids[s] for s in kept), subject_spread=spread)
 
 
 def _varies(columns: Floats) -> np.ndarray:
     return np.ptp(columns, axis=0) > 1e-9 * np.abs(columns).max(0)
 
 
-def _serial_correlation(values: Floats) -> float:
+def serial_correlation(values: Floats) -> float:
     """The variables' mean correlation between neighbouring rows, or zero if chance could explain it."""
     centred = (values - values.mean(0))[:, _varies(values)]
     if not centred.size:

@@ -1,0 +1,109 @@
+"""Take the group column out of the tables, so that nothing that selects edges can see it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kindag.core.arrays import Bools
+from kindag.core.preparation import _load, prepare_studies
+from kindag.core.studies import Studies, Study
+from kindag.errors import InputError
+from kindag.reading.names import as_names, counted, folded, label, listed, match_names
+from kindag.reading.table import Table
+from kindag.reading.tables import named_sources
+from kindag.stats.cleaning import clean_studies
+
+ROW = "kindag row"  # stands in for a subject, and carries the labels past the rows that are left out
+
+
+class Grouped(NamedTuple):
+    studies: Studies
+    names: tuple[str, str]
+    in_b: dict[int, Bools]  # per row, for each position in `studies.all` that counts towards a difference
+
+
+def prepare_groups(
+    target: Any,
+    auxiliary: Any,
+    group: str,
+    groups: Sequence[Any] | None,
+    auxiliary_counts: bool,
+    covariates: Sequence[str],
+    adjust: Sequence[str],
+    subject: str | None,
+) -> Grouped:
+    """The arguments are those of `kindag.compare_groups`."""
+    if len(as_names(group)) != 1:
+        raise InputError(f"group must name one column, not {group!r}.")
+    group, roles = as_names(group)[0], [*as_names(covariates), *as_names(adjust), *as_names(subject)]
+    if match_names([group], roles):
+        raise InputError(f"Column '{group}' is the group, and cannot be the subject, a covariate or adjusted for too.")
+    tables = [_load(source, name, [group, *roles]) for name, source in named_sources(target, auxiliary)]
+    subject = subject if subject is not None else tables[0].subject
+    names = _two_names(tables[0], group, groups)
+
+    labels = {}
+    for k, table in enumerate(tables):
+        if subject is None:
+            table = replace(table, frame=table.frame.assign(**{ROW: np.arange(len(table.frame))}))
+        if k == 0 or auxiliary_counts:
+            table, labels[k > 0, table.study] = _labelled(table, group, names, ROW if subject is None else subject)
+        tables[k] = table.with_columns(np.flatnonzero(np.array(table.names) != table.find(group)))
+    others = {table.study: table.to_frame() for table in tables[1:]}
+    studies = prepare_studies(tables[0].to_frame(), others, covariates, adjust, ROW if subject is None else subject)
+    studies = clean_studies(studies)
+
+    in_b = {
+        k: labels[k > 0, study.name].loc[list(study.subject_ids)].to_numpy()[study.subjects]
+        for k, study in enumerate(studies.all)
+        if k == 0 or auxiliary_counts
+    }
+    if subject is None:
+        first, *rest = map(_without_subjects, studies.all)
+        studies = replace(studies, encoding=replace(studies.encoding, subject=None), target=first, auxiliary=(*rest,))
+    return Grouped(studies, names, in_b)
+
+
+def _two_names(table: Table, group: str, groups: Sequence[Any] | None) -> tuple[str, str]:
+    cells = table.column(table.require(group, "for group")).dropna()
+    spellings = {folded(name): name for name in sorted(map(label, cells.unique()), reverse=True) if name}
+    found = [spellings[key] for key in sorted(spellings)]
+    if groups is None and len(found) != 2:
+        remedy = " Choose two with groups= (--groups)." if len(found) > 2 else ""
+        raise table.error(f"column '{group}' must hold two groups, and holds {listed(found) or 'none'}.{remedy}")
+    chosen = found if groups is None else [spellings.get(folded(name)) for name in as_names(groups)]
+    if len(chosen) != 2 or len(set(chosen) - {None}) != 2:
+        raise table.error(f"groups must name two of {listed(found)}, not {listed(as_names(groups)) or 'none'}.")
+    return str(chosen[0]), str(chosen[1])
+
+
+def _labelled(table: Table, group: str, names: tuple[str, str], subject: str) -> tuple[Table, pd.Series]:
+    """The rows of the two groups, and for each subject's ID whether it is in the second."""
+    cells = _spelled(table.column(table.require(group, "for group")), folded)
+    ids = _spelled(table.column(table.require(subject, "for subject")), label)
+    by_subject = cells.mask(cells == "").groupby(ids.to_numpy())
+    if len(mixed := by_subject.nunique().loc[lambda count: count > 1]):
+        raise table.error(
+            f"subject '{mixed.index[0]}' is in more than one group of '{group}'. The test is for groups of different "
+            "subjects; if these are different people, give them different IDs."
+        )
+    membership = by_subject.first()
+    if len(outside := membership.index[~membership.isin([folded(name) for name in names])]):
+        unit = "row" if subject == ROW else "subject"
+        table = replace(table, frame=table.frame[~ids.isin(outside).to_numpy()])
+        table = table.noted(f"In {table.title}, left out {counted(len(outside), unit)} in neither group.")
+        if table.frame.empty:
+            raise table.error(f"column '{group}' holds neither {names[0]!r} nor {names[1]!r}.")
+    return table, membership == folded(names[1])
+
+
+def _spelled(cells: pd.Series, spell: Callable[[Any], str]) -> pd.Series:
+    codes, distinct = pd.factorize(cells)
+    return pd.Series(np.array([*map(spell, distinct.tolist()), None], object)[codes])
+
+
+def _without_subjects(study: Study) -> Study:
+    return replace(study, subjects=None, subject_ids=())
