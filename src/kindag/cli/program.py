@@ -1,6 +1,8 @@
 """The `kindag` program: choosing the command, and turning every expected failure into one message."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -15,6 +17,7 @@ from kindag.errors import InputError, MissingExtraError
 from kindag.presentation.printable import printable
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+GC_OBJECTS = 200_000
 
 
 class Parser(argparse.ArgumentParser):
@@ -38,8 +41,8 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = build_parser().parse_args(words, argparse.Namespace(words=words))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:
+        _own_the_process()
     try:
         _run(args)
     except (InputError, MissingExtraError) as error:
@@ -56,6 +59,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return CLOSED_PIPE
     return 0
+
+
+def _own_the_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # The libraries create a million lasting objects as they load. Searching them for garbage, again and again
+    # and once more at exit, would take a quarter of a small fit's time.
+    gc.set_threshold(GC_OBJECTS)
+    atexit.register(gc.freeze)
 
 
 def _run(args: argparse.Namespace) -> None:
