@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kindag.presentation.progress import show_progress as show_progress
     from kindag.reading.constraints import read_constraints as read_constraints
     from kindag.reading.tables import read as read
+    from kindag.reading.tables import read_studies as read_studies
 
 # Loaded on first use, so that `import kindag` and `kindag --help` do not wait for numba and pandas.
 _HOMES = {
@@ -42,6 +43,7 @@ _HOMES = {
     "on_cluster": "inference.cluster",
     "read": "reading.tables",
     "read_constraints": "reading.constraints",
+    "read_studies": "reading.tables",
     "show_progress": "presentation.progress",
     "structural_similarity": "api.similarity",
     "transfer_precision": "api.similarity",
