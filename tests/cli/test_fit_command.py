@@ -118,7 +118,7 @@ def test_hostile_names_stay_text_and_come_back(fit, kindag_cli):
 )
 def test_bad_input_gives_one_message_and_no_result(fit, words, phrases):
     assert_refused(fit(*words.split()), *phrases)
-    assert list(Path().glob("out/*")) == []
+    assert not Path("out").exists()
 
 
 @pytest.mark.parametrize("words", ["out/edges.csv", "target.csv out/edges.csv", "target.csv --required out/edges.csv"])

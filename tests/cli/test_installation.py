@@ -13,6 +13,7 @@ from hatchling.builders.wheel import WheelBuilder
 ROOT = Path(__file__).parents[2]
 # Root ignores permissions until it gives up the right to.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+needs_permissions = pytest.mark.skipif(bool(UNPRIVILEGED) and not shutil.which("setpriv"), reason="root needs setpriv")
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +37,18 @@ def test_the_wheel_holds_every_file_of_the_package(installed):
     assert files(installed / "kindag") == files(ROOT / "src" / "kindag")
 
 
-@pytest.mark.skipif(bool(UNPRIVILEGED) and not shutil.which("setpriv"), reason="root needs setpriv to obey permissions")
+@needs_permissions
+@pytest.mark.parametrize(("protected", "reason"), [("out", "Permission denied"), ("out/model.json", "write-protected")])
+def test_a_protected_output_is_refused_before_the_fit(tmp_path, protected, reason):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "model.json").touch()
+    (tmp_path / protected).chmod(0o555)
+    words = [*UNPRIVILEGED, sys.executable, "-m", "kindag", "fit", "unread.csv", "-o", "out"]
+    result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 2 and reason in result.stderr
+
+
+@needs_permissions
 @pytest.mark.parametrize("home_is_writable", [True, False])
 def test_kernels_find_a_cache_in_a_read_only_install(installed, tmp_path, home_is_writable):
     home = tmp_path if home_is_writable else installed

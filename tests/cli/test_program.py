@@ -80,3 +80,20 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_stops_the_fit(tmp_path):
         os.close(screen)
     assert b"interrupted" in shown and b"Traceback" not in shown
     assert {path.name: path.read_text() for path in Path(tmp_path, "out").iterdir()} == {"edges.csv": "earlier"}
+
+
+def test_ctrl_c_ends_a_command_that_does_not_hear_it():
+    code = """
+import signal, time
+from kindag.cli.process import run_as_process
+
+def deaf():
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.raise_signal(signal.SIGINT)
+    time.sleep(30)
+    return 0
+
+raise SystemExit(run_as_process(deaf))
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("interrupted")) == (130, 1)

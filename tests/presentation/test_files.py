@@ -15,6 +15,13 @@ def test_a_finished_draft_replaces_the_file(tmp_path):
     assert os.listdir(path.parent) == ["edges.csv"]
 
 
+def test_a_link_is_written_through(tmp_path):
+    os.symlink(tmp_path / "elsewhere.csv", tmp_path / "edges.csv")
+    with atomic_path(tmp_path / "edges.csv") as draft:
+        draft.write_text("new")
+    assert (tmp_path / "edges.csv").is_symlink() and (tmp_path / "elsewhere.csv").read_text() == "new"
+
+
 def test_outputs_get_the_permissions_of_an_ordinary_file(tmp_path):
     (tmp_path / "plain").write_text("")
     with atomic_path(tmp_path / "atomic") as draft:

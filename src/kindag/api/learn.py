@@ -96,7 +96,7 @@ def _named_estimator(method: Any) -> GraphEstimator:
     if isinstance(method, str) and method in PEELING_TRANSFER:
         from kindag.api.layer_peeling import LayerPeeling
 
-        return LayerPeeling(transfer=PEELING_TRANSFER[method])
+        return LayerPeeling().set_params(transfer=PEELING_TRANSFER[method])
     raise InputError(
         f"Unknown method {method!r}. Choose from: search, {', '.join(PEELING_TRANSFER)}, lasso; "
         "or pass an instance of OrderSearch, LayerPeeling or CovariateLasso."

@@ -1,10 +1,6 @@
 """The `kindag` program: choosing the command, and turning every expected failure into one message."""
 
 import argparse
-import atexit
-import gc
-import io
-import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,11 +9,11 @@ from typing import Any, NoReturn
 
 from kindag._version import __version__
 from kindag.cli import compare, demo, evaluate, export, fit, queries, simulate
+from kindag.cli.process import INTERRUPTED, INTERRUPTED_MESSAGE, run_as_process
 from kindag.errors import InputError, MissingExtraError
 from kindag.presentation.printable import printable
 
-BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
-GC_OBJECTS = 200_000
+BAD_INPUT, CLOSED_PIPE = 2, 141
 
 
 class Parser(argparse.ArgumentParser):
@@ -39,10 +35,11 @@ def build_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    args = build_parser().parse_args(words, argparse.Namespace(words=words))
+    """Run the command in `argv`, or else the process's own, and return the exit status."""
     if argv is None:
-        _own_the_process()
+        return run_as_process(lambda: main(sys.argv[1:]))
+    words = list(argv)
+    args = build_parser().parse_args(words, argparse.Namespace(words=words))
     try:
         _run(args)
     except (InputError, MissingExtraError) as error:
@@ -52,22 +49,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say("error: Out of memory. Use fewer variables (--columns, --top-variable) or fewer --jobs.")
         return BAD_INPUT
     except KeyboardInterrupt:
-        _say("interrupted. Earlier results are unchanged.")
+        print(INTERRUPTED_MESSAGE, file=sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
         return CLOSED_PIPE
     return 0
-
-
-def _own_the_process() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # The libraries create a million lasting objects as they load. Searching them for garbage, again and again
-    # and once more at exit, would take a quarter of a small fit's time.
-    gc.set_threshold(GC_OBJECTS)
-    atexit.register(gc.freeze)
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -81,8 +67,10 @@ def _run(args: argparse.Namespace) -> None:
             from kindag.inference.cluster import on_cluster
 
             stack.enter_context(on_cluster(args.scheduler))
-        args.run(args)
-        sys.stdout.flush()
+        try:
+            args.run(args)
+        finally:
+            sys.stdout.flush()
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

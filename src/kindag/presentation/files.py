@@ -11,15 +11,20 @@ from kindag.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+DRAFT_PREFIX = ".kindag-"
+
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a draft path with the same file name. The draft replaces `path` only if the block finishes."""
-    with _draft_beside(path) as (draft, final):
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(final)
+    with _destination(path) as final:
+        final.parent.mkdir(parents=True, exist_ok=True)
+        # A folder, because a temporary file would lose the suffix and get private permissions.
+        with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=final.parent) as folder:
+            yield (draft := Path(folder, Path(path).name))
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(final)
 
 
 def result_paths(folder: PathLike) -> list[Path]:
@@ -40,27 +45,36 @@ def file_sources(*arguments: Any) -> tuple[Path, ...]:
 
 def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would touch an input."""
-    sources = [path for path in (Path(given).expanduser() for given in inputs if given) if os.path.exists(path)]
+    sources = file_sources(*inputs)
     for output in outputs:
-        with _draft_beside(output) as (_, final):
+        with _destination(output) as final:
             for source in sources:
                 if final.exists() and final.samefile(source):
                     raise InputError(f"Writing {output} would overwrite the input {source}. Choose another output.")
-                if final.parent.samefile(source):
+                if final.parent.exists() and final.parent.samefile(source):
                     raise InputError(f"{output} would land in the input folder {source}. Choose another output.")
+            TemporaryDirectory(prefix=DRAFT_PREFIX, dir=_nearest_existing(final)).cleanup()
 
 
 @contextmanager
-def _draft_beside(path: PathLike) -> Iterator[tuple[Path, Path]]:
-    final = Path(path).expanduser()
+def _destination(path: PathLike) -> Iterator[Path]:
+    """The file that `path` means, through any links. What goes wrong with it inside the block is bad input."""
+
+    def refusal(reason: object) -> InputError:
+        return InputError(f"Cannot write {path}: {reason}. Choose another output.")
+
+    final = Path(os.path.realpath(os.path.expanduser(path)))
     try:
         if final.exists() and not final.is_file():
-            raise InputError(f"Cannot write {path}: it exists and is not a regular file. Choose another output.")
-        final.parent.mkdir(parents=True, exist_ok=True)
-        # A folder, because a temporary file would lose the suffix and get private permissions.
-        with TemporaryDirectory(prefix=".kindag-", dir=final.parent) as folder:
-            yield Path(folder, final.name), final
-    except (FileExistsError, NotADirectoryError) as error:
-        raise InputError(f"Cannot write {path}: {final.parent} is not a folder. Choose another output.") from error
+            raise refusal("it exists and is not a regular file")
+        if final.exists() and not os.access(final, os.W_OK):
+            raise refusal("it is write-protected")
+        if not _nearest_existing(final).is_dir():
+            raise refusal(f"{_nearest_existing(final)} is not a folder")
+        yield final
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another output.") from error
+        raise refusal(error.strerror or error) from error
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next((parent for parent in path.parents if parent.exists()), path.parent)
