@@ -1,11 +1,9 @@
 """The default estimator."""
 
-from numbers import Real
-
 from kindag.algorithms.search.method import Search
 from kindag.api.estimator import GraphEstimator
+from kindag.api.tuning import check_number
 from kindag.core.algorithm import Algorithm
-from kindag.errors import InputError
 
 
 class OrderSearch(GraphEstimator):
@@ -40,13 +38,8 @@ class OrderSearch(GraphEstimator):
         self.n_jobs = n_jobs
 
     def _algorithm(self) -> Algorithm:
-        _check("penalty", self.penalty, 0.01, 1000)
-        _check("restarts", self.restarts, 0, 10_000)
+        check_number("penalty", self.penalty, 0.01, 1000)
+        check_number("restarts", self.restarts, 0, 10_000)
         if self.time_limit is not None:
-            _check("time_limit", self.time_limit, 0, 1e9)
+            check_number("time_limit", self.time_limit, 0, 1e9)
         return Search(float(self.penalty), self.restarts, self.time_limit, self.seed, self.n_jobs)
-
-
-def _check(name: str, value: object, low: float, high: float) -> None:
-    if not isinstance(value, Real) or not low <= float(value) <= high:
-        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")

@@ -32,6 +32,10 @@ def assemble_graph(studies: Studies, design: Design, fits: Sequence[NodeFit], le
             coefficients[edges, slots] = fit.coefficients
             a, b = np.nonzero(edges[:, None] == edges)
             covariance[edges[a], slots[a], slots[b]] = fit.covariance[a, b]
+            if width > 1 and len(bare := np.setdiff1d(edges, edges[slots == 0])):
+                # A baseline that was not selected is zero, but not known to be exactly zero.
+                size = (design.columns(source[bare]) ** 2).sum(0) * design.effective_fraction
+                covariance[bare, 0, 0] = fit.noise_variance / np.maximum(size, 1e-100)
             main[:, node] -= design.main_coefficients[:, fit.terms] @ fit.coefficients
     borrowed = np.zeros((len(pairs), len(studies.auxiliary)), bool)
     if lenders is not None:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from kindag.core.arrays import Floats, Ints
+from kindag.core.jobs import checkpoint
 from kindag.core.studies import Study
 from kindag.stats.effective_rows import effective_fraction
 
@@ -25,7 +26,7 @@ class Design:
         self.main_columns = np.column_stack([self.multipliers, study.nuisance])
         self.main_basis = orth(self.main_columns, rcond=1e-9)
 
-    @cached_property
+    @property
     def effective_fraction(self) -> float:
         """What one row is worth, in independent rows."""
         return effective_fraction(self.study)
@@ -41,10 +42,15 @@ class Design:
 
     @cached_property
     def gram(self) -> Floats:
-        """Sums of products of all terms, built in chunks so that the full design never exists."""
-        gram = np.zeros((self.n_terms, self.n_terms))
-        for rows in self._chunks():
-            block = self.rows(rows)
+        return self.gram_of(slice(None))
+
+    def gram_of(self, terms: slice | Ints) -> Floats:
+        """Sums of products of the terms, built in chunks so that the full design never exists."""
+        blocks = (self.rows(rows)[:, terms] for rows in self._chunks())
+        first = next(blocks)
+        gram = first.T @ first
+        for block in blocks:
+            checkpoint()
             gram += block.T @ block
         return gram
 

@@ -1,5 +1,7 @@
 """How many independent rows a study is worth when rows repeat within subjects."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from kindag.core.arrays import Floats, Ints
@@ -9,9 +11,17 @@ MAX_VARIABLES = 150
 MAX_LAG = 20
 WHITENING_RIDGE = 1.0
 
+_known: WeakKeyDictionary[Study, float] = WeakKeyDictionary()
+
 
 def effective_fraction(study: Study) -> float:
     """One over the design effect: how much less a correlation would vary if all rows were independent."""
+    if study not in _known:
+        _known[study] = _estimate(study)
+    return _known[study]
+
+
+def _estimate(study: Study) -> float:
     subjects = study.subject_rows()
     if not subjects or len(subjects) == study.n_rows:
         return 1.0

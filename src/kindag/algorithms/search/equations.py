@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kindag.algorithms.search.estimates import rows_left
 from kindag.algorithms.search.pooling import Pooled
 from kindag.algorithms.search.sample import Sample
 from kindag.core.arrays import Floats, Ints
 from kindag.stats.clustered import clustered_covariance
 from kindag.stats.design import Design
 from kindag.stats.least_squares import NodeFit, invert
-
-MIN_SHARE = 0.1  # of the rows that count as left over for the noise, however many terms there are
 
 
 def own_noise(sample: Sample, pooled: Sequence[Pooled]) -> Floats:
@@ -22,7 +21,7 @@ def own_noise(sample: Sample, pooled: Sequence[Pooled]) -> Floats:
         shift = batch.coefficients - own.coefficients
         left = own.residual_sum + np.einsum("ja,jab,jb->j", shift, own.block, shift)
         spent = np.einsum("jab,jba->j", invert(batch.total), batch.information)
-        noise[own.nodes] = left / np.maximum(sample.worth - spent, MIN_SHARE * sample.worth)
+        noise[own.nodes] = left / rows_left(sample, spent)
     return noise
 
 

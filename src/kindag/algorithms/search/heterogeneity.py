@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.special import chdtri
 
 from kindag.algorithms.search.climb import Solution
-from kindag.algorithms.search.kinship import estimates
+from kindag.algorithms.search.estimates import residual_sums, rows_left, unmixing
 from kindag.algorithms.search.pooling import information_of, times
 from kindag.algorithms.search.sample import Sample
 from kindag.core.arrays import Floats
@@ -54,11 +54,8 @@ def _subject_dispersion(samples: Sequence[Sample], batches: Sequence[Equations])
 def pooled_noise(noise: Floats, target: Sample, members: Sequence[Sample], kin: Sample, graph: Solution) -> Floats:
     """A random-effects model for the log variances: one for their mean, one for each node's departure from it."""
     p, samples = len(noise), [target, *members]
-    found = estimates(kin, graph)
-    unmix = csr_array((-found.weight, (found.node, found.term)), shape=(p, len(kin.gram)))
-    unmix = unmix + csr_array((np.ones(p), (np.arange(p), np.arange(p))), shape=unmix.shape)
-    left = np.maximum(1 - np.bincount(graph.node, minlength=p) / kin.worth, 0.1)
-    theirs = np.array([unmix.multiply(unmix @ member.gram).sum(1) / member.worth / left for member in members])
+    unmix, left = unmixing(kin, graph), rows_left(kin, np.bincount(graph.node, minlength=p)) / kin.worth
+    theirs = np.array([residual_sums(member, unmix) / member.worth / left for member in members])
     logs = np.log(np.maximum(np.vstack([noise, theirs]), 1e-100))
     worths = np.array([sample.worth for sample in samples])
     centre = np.log(np.maximum(worths[1:] @ theirs / kin.worth, 1e-100))

@@ -10,7 +10,6 @@ import numpy as np
 from kindag.algorithms.search import record
 from kindag.algorithms.search.equations import node_fits, own_noise
 from kindag.algorithms.search.heterogeneity import pooled_noise, weight_spread
-from kindag.algorithms.search.kinship import align
 from kindag.algorithms.search.pooling import Pooled, pool
 from kindag.algorithms.search.sample import sample_of, term_order
 from kindag.algorithms.search.searcher import Fit, Searcher
@@ -19,8 +18,10 @@ from kindag.core.arrays import Bools, Floats, Ints
 from kindag.core.constraints import Constraints
 from kindag.core.graph import Graph
 from kindag.core.jobs import run_jobs
+from kindag.core.limits import FEWER_VARIABLES, require_memory
 from kindag.core.studies import Studies
 from kindag.stats.assembly import assemble_graph
+from kindag.stats.borrowing import borrowing_tables
 from kindag.stats.clustered import supported_terms
 from kindag.stats.data_order import study_order, variable_order
 from kindag.stats.design import Design
@@ -47,6 +48,7 @@ class Search:
     def __call__(self, studies: Studies, constraints: Constraints) -> Graph:
         deadline = time.time() + (np.inf if self.time_limit is None else self.time_limit)
         designs = [Design(study) for study in studies.all]
+        _check_memory(designs)
         variables = variable_order(studies.target)
         terms = term_order(variables, designs[0].n_terms)
         shaped = ~np.isin(variables, studies.shapeless)
@@ -71,7 +73,9 @@ class Search:
             separate = sorted(others, key=lambda fit: fit.sample.members)
             similarity = similarity_table(graph, [_graph_of(fit, studies, designs, terms) for fit in separate], studies)
             worths = [fit.sample.worth for fit in separate]
-            graph = graph.annotated(**record.tables(graph, outcome.debts, worths, variables, similarity))
+            owed, back = outcome.debts, np.argsort(variables)
+            shares = owed.structure[:, back], owed.weights[:, back]
+            graph = graph.annotated(**borrowing_tables(graph, *shares, worths, similarity, owed.stacked))
         finished = solution.finished and all(fit.solution.finished for fit in others)
         return graph if finished else graph.annotated(STOPPED)
 
@@ -94,14 +98,7 @@ class _Outcome(NamedTuple):
 
 
 def _borrow(own: Fit, others: Sequence[Fit], searcher: Searcher, free: Searcher, n_jobs: int) -> _Outcome:
-    result = Transfer(own.solution, None, [], np.zeros(own.sample.n_variables, bool), [])
-    if others:
-        aligned, close = [], []
-        for fit in others:
-            factors, contrast = align(own.sample, own.solution, fit.sample, fit.solution)
-            aligned.append(fit._replace(sample=fit.sample.rescaled(factors)))
-            close.append(contrast.close)
-        result = transfer(own, aligned, close, searcher, free, n_jobs)
+    result = transfer(own, others, searcher, free, n_jobs)
     donors = [*filter(None, [result.kin]), *(source.sample for source in result.sources)]
     spread = weight_spread([own.sample, *result.members], result.solution) if result.kin else 0.0
     pooled, weights = pool(own.sample, donors, result.solution, spread)
@@ -127,6 +124,13 @@ def _graph_of(fit: Fit, studies: Studies, designs: Sequence[Design], terms: Ints
     unpooled = pool(fit.sample, (), fit.solution)[0]
     fits = node_fits(unpooled, own_noise(fit.sample, unpooled), terms)
     return assemble_graph(studies, designs[fit.sample.members[0]], fits)
+
+
+def _check_memory(designs: Sequence[Design]) -> None:
+    p, n_terms, count = designs[0].n_variables, designs[0].n_terms, len(designs)
+    grams, priors = 2 * count + 2 * (count > 1), 8 + 4 * (count - 1)
+    task = f"Searching {n_terms:,} terms of {p:,} variables" + f" in {count} studies" * (count > 1)
+    require_memory(8 * grams * n_terms**2 + 4 * priors * p * n_terms, task, FEWER_VARIABLES)
 
 
 def _permuted(constraints: Constraints, variables: Ints) -> Constraints:

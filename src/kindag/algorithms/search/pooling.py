@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from kindag.algorithms.search.climb import Solution
+from kindag.algorithms.search.estimates import rows_left
 from kindag.algorithms.search.sample import Sample
 from kindag.core.arrays import Floats
 from kindag.stats.least_squares import Equations, invert, regress_all
@@ -73,7 +74,7 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
 
 
 def information_of(batch: Equations, sample: Sample) -> Floats:
-    noise = batch.residual_sum / sample.worth / max(1 - batch.terms.shape[1] / sample.worth, 0.1)
+    noise = batch.residual_sum / rows_left(sample, batch.terms.shape[1])
     return batch.block / noise[:, None, None]
 
 

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from kindag.algorithms.search.lending import lend
 from kindag.algorithms.search.sample import Sample
 from kindag.algorithms.search.transfer import Transfer
 from kindag.core.arrays import Bools, Floats, Ints
-from kindag.core.graph import Graph
 
 MIN_KEPT = 0.15  # a source that has fewer of the target's edges than this matches them by chance
 
@@ -38,35 +36,6 @@ def debts(result: Transfer, donors: Sequence[Sample], donor_weights: Floats, n_s
     sizes = np.maximum(np.bincount(graph.node, minlength=p), 1)
     structure = np.array([np.bincount(graph.node, row, p) for row in support]).reshape(-1, p) / sizes
     return Debts(((support > 0.5) | (weights[:, graph.node] > 0.25)).T, structure, weights, stacked)
-
-
-def tables(
-    graph: Graph, owed: Debts, worths: Sequence[float], variables: Ints, similarity: pd.DataFrame
-) -> dict[str, pd.DataFrame]:
-    """`variables` gives the graph's index of each of the search's nodes."""
-    back = np.argsort(variables)
-    structure, weights = owed.structure[:, back], owed.weights[:, back]
-    parented = np.unique(graph.target)
-    helped = graph.borrowed.sum(0)
-    studies = pd.DataFrame(
-        {
-            "study": graph.study_names,
-            "role": np.where(owed.stacked, "stacked", np.where(helped > 0, "lender", "unused")),
-            "effective_rows": [round(worth) for worth in worths],
-            "edges_helped": helped,
-            "structure_share": helped / max(len(graph.source), 1),
-            "weight_share": weights[:, parented].sum(1) / max(len(parented), 1),
-        }
-    )
-    borrowing = pd.DataFrame(
-        {
-            "study": np.repeat(graph.study_names, len(back)),
-            "node": np.tile(graph.variables, len(worths)),
-            "structure": structure.ravel(),
-            "weights": weights.ravel(),
-        }
-    )
-    return {"studies": pd.concat([studies, similarity], axis=1), "borrowing": borrowing}
 
 
 def _studies(sample: Sample) -> Ints:

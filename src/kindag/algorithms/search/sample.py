@@ -36,6 +36,11 @@ class Sample:
         return np.where(self.present, np.sqrt(self.gram.diagonal()[: self.n_variables] / self.worth), 1.0)
 
     @property
+    def shape_worth(self) -> float:
+        """Effective rows among the sampled ones."""
+        return min(self.worth, float(self.rows.shape[1]))
+
+    @property
     def tolerance(self) -> float:
         """The factor by which a squared difference from other studies may exceed its sampling variance.
 
@@ -58,7 +63,7 @@ def term_order(variable_order: Ints, n_terms: int) -> Ints:
 
 def sample_of(design: Design, member: int, terms: Ints) -> Sample:
     p = design.n_variables
-    gram = design.gram[np.ix_(terms, terms)]
+    gram = design.gram_of(terms)
     gram *= design.effective_fraction
     # A covariate that is constant here only repeats the baseline terms.
     varies = np.append(True, np.ptp(design.study.covariates, axis=0) > 1e-9)

@@ -14,6 +14,7 @@ from kindag.algorithms.search.sparsity import first_prior, learned_prior
 from kindag.core.arrays import Bools, Floats, Ints
 from kindag.core.constraints import Constraints
 
+STAGES = (0.4, 0.3, 0.3)  # each search's share of the restarts; the prior is learned again between them
 NO_TERMS = np.empty(0, np.intp)
 MIN_SPARE_ROWS = 2.5
 TRIED_SOURCES = 2
@@ -48,7 +49,7 @@ class Searcher:
         rng = np.random.default_rng(self.seed)
         n_terms = len(sample.gram)
         solution = start or Solution(_chained_order(sample), NO_TERMS, NO_TERMS)
-        for stage, effort in enumerate((0.25, 0.25, 0.5) if sources else (0.5, 0.5)):
+        for stage, effort in enumerate(STAGES):
             first = stage == 0 and start is None
             prior = (
                 first_prior(sample.n_variables, n_terms) if first else learned_prior(prior_graph or solution, n_terms)
@@ -97,8 +98,9 @@ class Searcher:
         usual = 0.5 * np.log(sample.worth) + np.log(max(n_terms, 10))
         size_cost = np.append(0.0, np.cumsum(usual * (free / np.maximum(free - size - MIN_SPARE_ROWS + 1, 0.5) - 1)))
         owner = np.arange(n_terms, dtype=np.int32) % np.int32(p)
-        shape_worth = min(sample.worth, float(sample.rows.shape[1]))
-        return Problem(sample.gram, sample.rows, penalty, size_cost, self.shaped, owner, sample.worth, shape_worth)
+        return Problem(
+            sample.gram, sample.rows, penalty, size_cost, self.shaped, owner, sample.worth, sample.shape_worth
+        )
 
 
 def _chained_order(sample: Sample) -> Ints:
