@@ -173,7 +173,7 @@ def _levels(
     count = len(set(map(folded, own)))
     if (modulates and count > MAX_LEVELS) or count > max(len(drafts[0].rows) // 2, 3):
         raise table.error(
-            f"column '{name}' has {count:,} different labels in {len(drafts[0].rows):,} rows, too many for a covariate. "
+            f"column '{name}' has {count:,} different labels in {len(drafts[0].rows):,} rows, which is too many. "
             "Merge rare labels, or if it names subjects, pass it as subject."
         )
     return tuple(spelling.values()), count

@@ -32,7 +32,7 @@ def prepare_studies(
     """The arguments are those of `kindag.learn`. Gaps are left at zero and marked in `Study.missing`."""
     (name, source), *others = named_sources(target, auxiliary)
     wanted = [*as_names(covariates), *as_names(adjust), *as_names(subject)]
-    table = _load(source, name, wanted)
+    table = load_with_roles(source, name, wanted)
     covariates, adjust, subject = _roles(table, covariates, adjust, subject)
     first = screen_target(table, {*covariates, *adjust, *as_names(subject)}, subject)
     if covariates or adjust:
@@ -42,7 +42,7 @@ def prepare_studies(
 
     drafts = [first]
     for name, source in others:
-        other = _load(source, name, wanted)
+        other = load_with_roles(source, name, wanted)
         _require_same_transform(table, other)
         if draft := screen_auxiliary(other, first, subject or other.subject):
             drafts.append(draft)
@@ -75,7 +75,7 @@ def encode_table(table: Any, encoding: Encoding) -> Study:
     With long series, each new subject is centred and scaled by itself.
     """
     features = (*encoding.covariates, *encoding.nuisance)
-    source = _load(table, "", [*(feature.column for feature in features), *as_names(encoding.subject)])
+    source = load_with_roles(table, "", [*(feature.column for feature in features), *as_names(encoding.subject)])
     has_subject = encoding.subject is not None and (encoding.series or source.find(encoding.subject) is not None)
     draft = Draft(source, encoding.variables, encoding.subject if has_subject else None)
     if draft.lacking:
@@ -97,7 +97,7 @@ def encode_table(table: Any, encoding: Encoding) -> Study:
     return build_study(draft, centred, scale, encoding, columns, own_mean=False)
 
 
-def _load(source: Any, name: str, roles: Sequence[str]) -> Table:
+def load_with_roles(source: Any, name: str, roles: Sequence[str]) -> Table:
     """A column with a role may be in a frame's index."""
     table = load_table(source, name)
     indexed = [label(level) for level in table.frame.index.names if level is not None]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kindag.core.arrays import Bools
-from kindag.core.preparation import _load, prepare_studies
+from kindag.core.preparation import load_with_roles, prepare_studies
 from kindag.core.studies import Studies, Study
 from kindag.errors import InputError
 from kindag.reading.names import as_names, counted, folded, label, listed, match_names
@@ -41,7 +41,7 @@ def prepare_groups(
     group, roles = as_names(group)[0], [*as_names(covariates), *as_names(adjust), *as_names(subject)]
     if match_names([group], roles):
         raise InputError(f"Column '{group}' is the group, and cannot be the subject, a covariate or adjusted for too.")
-    tables = [_load(source, name, [group, *roles]) for name, source in named_sources(target, auxiliary)]
+    tables = [load_with_roles(source, name, [group, *roles]) for name, source in named_sources(target, auxiliary)]
     subject = subject if subject is not None else tables[0].subject
     names = _two_names(tables[0], group, groups)
 

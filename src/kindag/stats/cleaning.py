@@ -34,7 +34,7 @@ def fill_new_rows(graph: Graph, study: Study) -> Study:
         return study
     encoding, p = graph.encoding, len(graph.variables)
     noise = np.sqrt(graph.noise_variance) / encoding.scale
-    standard = graph.coefficients * (encoding.scale[graph.source] / encoding.scale[graph.target])[:, None]
+    standard = graph.coefficients * graph.standardising[:, None]
     weights = [csr_array((slot, (graph.source, graph.target)), shape=(p, p)) for slot in standard.T]
     weights[0] = weights[0] - eye_array(p)
     x = np.column_stack([np.ones(study.n_rows), study.covariates * [f.scale for f in encoding.covariates]])
