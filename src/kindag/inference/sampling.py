@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from kindag.core.arrays import Floats
 from kindag.core.graph import Graph
+from kindag.core.limits import require_memory
 from kindag.core.preparation import encode_point
 from kindag.core.variable_lookup import locate
 from kindag.errors import InputError
@@ -30,6 +31,7 @@ def sample(
         if not isinstance(number, int | np.integer) or number < 0:
             raise InputError(f"sample: {name} must be a whole number of at least 0, not {number!r}.")
     encoding, p = graph.encoding, len(graph.variables)
+    require_memory(32 * n * (p + len(graph.point)), f"Sampling {n:,} rows", "Draw fewer at a time.")
     fixed = _interventions(graph, _per_row(do, n, "do"))
     given = _per_row(covariates, n, "covariates")
     x = _covariate_rows(graph, given)

@@ -1,21 +1,25 @@
 """Files of prior knowledge: one file with every kind of constraint, or one file per kind."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from typing import Any
 
 from kindag.errors import InputError
+from kindag.reading.names import folded
 from kindag.reading.plain import read_plain
 
 Rows = dict[int, list[str]]  # by line number
+Layout = Sequence[Sequence[str]]  # for each column, the headings that it may have
 
 KIND = ("constraint", "kind", "type")
-SOURCE = ("source", "cause", "from")
-TARGET = ("target", "effect", "to")
+SOURCE = ("source", "cause", "from", "parent")
+TARGET = ("target", "effect", "to", "child")
 VARIABLE = ("variable", "name", "node")
 RANK = ("tier", "order", "position", "rank")
+_KIND = re.compile(r"required|forbidden|order|tier[ _]?[-\d.]*")
 
 
 def read_constraints(path: str | PathLike[str]) -> dict[str, Any]:
@@ -24,14 +28,13 @@ def read_constraints(path: str | PathLike[str]) -> dict[str, Any]:
     Each row starts with its kind: `required,a,b`, `forbidden,c,a`, `tier 1,a,b` or `order,a,b,c`. Tiers and the
     order may run over several rows. A header such as `constraint,source,target` is optional.
     """
-    rows = _rows(path)
-    rows = _under_header(rows, (KIND, SOURCE, TARGET), keep_rest=True) or _under_header(rows, (KIND,), True) or rows
+    _, rows = _body(path, [(KIND, SOURCE, TARGET), (KIND, VARIABLE)], _KIND.fullmatch, keep_unnamed=True)
     stated: dict[str, list[Any]] = defaultdict(list)
     for line, (first, *cells) in rows.items():
         kind, names, where = first.casefold(), [cell for cell in cells if cell], f"{path}, line {line}"
         if kind in ("required", "forbidden"):
             stated[kind].append(_pair(names, where))
-        elif kind != "order" and not kind.startswith("tier"):
+        elif not _KIND.fullmatch(kind):
             raise InputError(f"{where}: {first!r} is not one of required, forbidden, order, tier 1, tier 2, ...")
         elif not names:
             raise InputError(f"{where}: {first!r} names no variable.")
@@ -47,17 +50,15 @@ def read_constraints(path: str | PathLike[str]) -> dict[str, Any]:
 
 def read_pairs(path: str | PathLike[str], variables: Sequence[str]) -> list[tuple[str, str]]:
     """Two names a row, or any table with the columns source and target, such as edges.csv."""
-    rows = _rows(path)
-    rows = _under_header(rows, (SOURCE, TARGET), variables=variables) or rows
+    _, rows = _body(path, [(SOURCE, TARGET)], _among(variables))
     return [_pair([cell for cell in row if cell], f"{path}, line {line}") for line, row in rows.items()]
 
 
 def read_tiers(path: str | PathLike[str], variables: Sequence[str]) -> list[list[str]]:
     """A table with the columns variable and tier, or one tier a row, the earliest first."""
-    rows = _rows(path)
-    if numbered := _under_header(rows, (VARIABLE, RANK), variables=variables):
-        return tiers_by_number(((name, number) for name, number in numbered.values()), str(path))
-    rows = _under_header(rows, ((*VARIABLE, "order"),), variables=variables) or rows
+    layout, rows = _body(path, [(VARIABLE, RANK), (VARIABLE,), (("order",),)], _among(variables))
+    if RANK in layout:
+        return tiers_by_number(((name, number) for name, number in rows.values()), str(path))
     return [[cell for cell in row if cell] for row in rows.values()]
 
 
@@ -77,23 +78,28 @@ def tiers_by_number(numbers: Iterable[tuple[Any, Any]], where: str) -> list[list
     return [tiers[number] for number in sorted(tiers)]
 
 
-def _rows(path: str | PathLike[str]) -> Rows:
+def _among(variables: Sequence[str]) -> Callable[[str], bool]:
+    return {folded(name) for name in variables}.__contains__
+
+
+def _body(
+    path: str | PathLike[str], layouts: Sequence[Layout], is_data: Callable[[str], object], keep_unnamed: bool = False
+) -> tuple[Layout, Rows]:
+    """The first layout that a header matches, and its columns below that header; without a header, every row."""
     table = read_plain(path, header=False)
-    rows = {line: [cell.strip() for cell in row] for line, row in zip(table.index, table.to_numpy(), strict=True)}
-    return {line: row for line, row in rows.items() if any(row)}
-
-
-def _under_header(
-    rows: Rows, columns: Sequence[Sequence[str]], keep_rest: bool = False, variables: Sequence[str] = ()
-) -> Rows | None:
-    """The given columns below the first row that has a heading for each, or None if no row has."""
+    rows = {line: list(row) for line, row in zip(table.index, table.to_numpy(), strict=True) if any(row)}
     for line, row in rows.items():
-        headings = [cell.casefold() for cell in row]
-        places = [next((headings.index(word) for word in words if word in headings), -1) for words in columns]
-        if min(places) >= 0 and not all(cell in variables for cell in row if cell):
-            places += [i for i in range(len(row)) if keep_rest and i not in places and not row[i]]
-            return {later: [cells[i] for i in places] for later, cells in rows.items() if later > line}
-    return None
+        cells = [folded(cell) for cell in row]
+        if all(is_data(cell) for cell in cells if cell):
+            break
+        for layout in layouts:
+            places = [next((cells.index(word) for word in words if word in cells), -1) for words in layout]
+            if min(places) >= 0:
+                places += [i for i, cell in enumerate(cells) if keep_unnamed and not cell]
+                return layout, {later: [rows[later][i] for i in places] for later in rows if later > line}
+        if any(map(is_data, cells)):
+            break  # no title, so what follows is no header
+    return (), rows
 
 
 def _pair(names: list[str], where: str) -> tuple[str, str]:

@@ -14,9 +14,8 @@ from kindag.core.constraints import Constraints
 from kindag.core.graph import Graph
 from kindag.core.studies import Studies
 from kindag.stats.edge_lookup import find_links, incoming_pairs, triangles
-from kindag.stats.orientation_evidence import Evidence, gather_evidence
+from kindag.stats.orientation_evidence import DECISIVE, Evidence, gather_evidence
 
-DECISIVE = 3.0  # nats: odds of 20 to 1
 UNSEEN_TRIANGLES = 0.2  # at a node that shows none
 FAR_END_SHARE = 0.3
 

@@ -9,14 +9,15 @@ from kindag.core.graph import Graph
 from kindag.core.jobs import checkpoint
 from kindag.core.studies import Studies, Study
 from kindag.stats.design import Design
-from kindag.stats.edge_lookup import find_links, incoming_pairs
+from kindag.stats.edge_lookup import find_edges, find_links, incoming_pairs
 from kindag.stats.non_gaussian import mixed_gain, non_gaussian_share
 from kindag.stats.orientation_kernel import weigh_edges
 from kindag.stats.row_sample import thinned
 
+DECISIVE = 3.0  # nats: odds of 20 to 1
 EDGE_ROWS = 8_000_000  # per study: the work is edges x rows
 MIN_ROWS = 2000
-FEWEST_CANDIDATES = 50  # or a collider among three variables would be worth less than one among many
+FEWEST_CANDIDATES = 50  # with a handful of variables, chance terms would be too cheap
 FITTED_LESS_REVERSED = np.array([1.0, 1.0, -1.0, -1.0])  # over the kernel's four regressions
 # Dependence between an edge's residuals is about chi-squared with three degrees of freedom if the model holds.
 CHANCE_ONE_EDGE, CHANCE_MEDIAN = 14.0, 5.0
@@ -44,12 +45,12 @@ class _Layout(NamedTuple):
 
 
 class _Measures(NamedTuple):
-    """One study's results. The arrays have one column for each of the kernel's regressions."""
+    """One study's results. All but `dependence` have one column for each of the kernel's regressions."""
 
     worth: float
     fit: Floats  # per edge: the Gaussian log-likelihood
     gain: Floats  # per edge: the shape gain
-    dependence: Floats  # per edge
+    dependence: Floats  # per edge: between its two residuals, in the direction that leaves less
     needed: Floats  # per entry of `others`: the log-likelihood that the term adds
 
 
@@ -60,41 +61,51 @@ def gather_evidence(graph: Graph, studies: Studies) -> Evidence:
     edge, neighbour, pair_of_term = _unshielded_pairs(graph, layout, at_target)
     has_shape = ~np.isin(graph.source, studies.shapeless) & ~np.isin(graph.target, studies.shapeless)
 
-    shape, misfit, slope, rows = np.zeros((4, n_edges))
+    shape, misfit = np.zeros((2, len(studies.all), n_edges))
+    slope, rows = np.zeros((2, n_edges))
     independence = np.zeros(len(edge))
-    for study, held in zip(studies.all, [np.ones(n_edges, bool), *graph.borrowed.T], strict=True):
-        wanted = held & study.present[graph.source] & study.present[graph.target]
+    for k, study in enumerate(studies.all):
+        wanted = (k == 0 or graph.borrowed[:, k - 1]) & study.present[graph.source] & study.present[graph.target]
         if not wanted.any():
             continue
         found = _measure(study, layout, wanted)
         rows += found.worth * wanted
         slope += found.fit @ FITTED_LESS_REVERSED
         if (shaped := wanted & has_shape).any():
-            shape[shaped] += _shape_evidence(graph.source[shaped], graph.target[shaped], found.gain[shaped])
-            misfit[shaped] += _misfit(found.dependence[shaped, 1], found.worth)
+            shape[k, shaped] = _shape_evidence(graph.source[shaped], graph.target[shaped], found.gain[shaped])
+            misfit[k, shaped] = _misfit(found.dependence[shaped], found.worth)
         # Either model may buy a link between the far ends, so no study speaks louder than the price of one.
         for sign, of_source, of_target in ((1, 3, 2), (-1, 0, 1)):
             needed = np.where(at_target, found.needed[:, of_source], found.needed[:, of_target])
             by_pair = np.bincount(pair_of_term, needed, len(edge) + 1)[:-1]
-            independence += sign * np.minimum(by_pair, _price(found.worth, max(p, FEWEST_CANDIDATES)))
+            independence += sign * np.minimum(by_pair, _price(found.worth, p))
 
-    squared_z = graph.coefficients**2 / np.maximum(np.einsum("ecc->ec", graph.covariance), 1e-200)
-    support = np.maximum(squared_z / 2 - _price(rows, p * squared_z.shape[1])[:, None], 0.0)
-    shape = np.sign(shape) * np.maximum(np.abs(shape) - DOUBT * misfit, 0.0)
-    direct = shape + np.minimum(slope, support[:, 1:].sum(1))
+    support = _support(graph, np.maximum(rows, 1.0)[:, None])
+    own, pooled = _doubted(shape[0], misfit[0]), _doubted(shape.sum(0), misfit.sum(0))
+    # Other studies cannot outvote a target whose own rows point the other way.
+    direct = np.where(own <= -DECISIVE, own, pooled) + np.minimum(slope, support[:, 1:].sum(1))
     return Evidence(direct, support.sum(1), rows, edge, neighbour, independence)
+
+
+def _support(graph: Graph, rows: Floats) -> Floats:
+    """For each baseline and slope, its log-likelihood ratio beyond its price."""
+    squared_t = graph.coefficients**2 / np.maximum(np.einsum("ecc->ec", graph.covariance), 1e-200)
+    ratio = rows / 2 * np.log1p(squared_t / rows)
+    return np.maximum(ratio - _price(rows, len(graph.variables) * squared_t.shape[1]), 0.0)
 
 
 def _price(rows: float | Floats, candidates: int) -> Floats:
     """What a term must gain to count as more than the best of so many useless ones."""
-    return 0.5 * np.log(np.maximum(rows, 1.0)) + np.log(candidates)
+    return 0.5 * np.log(rows) + np.log(max(candidates, FEWEST_CANDIDATES))
 
 
 def _shape_evidence(source: Ints, target: Ints, gain: Floats) -> Floats:
     """Exactly zero in a study whose residuals are Gaussian as a whole, whatever single ones look like."""
+    # A wrong direction mixes two noises, which hides their shape, so each edge is read the better way round.
+    better = np.where(gain @ FITTED_LESS_REVERSED >= 0, gain[:, [0, 1]].T, gain[:, [3, 2]].T)
     nodes = np.concatenate([source, target])
     counts = np.bincount(nodes)
-    by_node = np.bincount(nodes, gain[:, :2].T.ravel())[counts > 0] / counts[counts > 0]
+    by_node = np.bincount(nodes, better.ravel())[counts > 0] / counts[counts > 0]
     return mixed_gain(gain, non_gaussian_share(by_node)) @ FITTED_LESS_REVERSED
 
 
@@ -104,6 +115,10 @@ def _misfit(dependence: Floats, worth: float) -> Floats:
     return np.maximum(np.maximum(dependence - CHANCE_ONE_EDGE, typical) - HARMLESS_DEPENDENCE * worth, 0.0)
 
 
+def _doubted(evidence: Floats, misfit: Floats) -> Floats:
+    return np.sign(evidence) * np.maximum(np.abs(evidence) - DOUBT * misfit, 0.0)
+
+
 def _layout(graph: Graph) -> _Layout:
     p, n_edges = len(graph.variables), len(graph.source)
     slots = graph.coefficients != 0
@@ -111,7 +126,9 @@ def _layout(graph: Graph) -> _Layout:
     n_terms = p * slots.shape[1]
     owner, neighbour = incoming_pairs(graph, np.concatenate([graph.source, graph.target]))
     edge = owner % n_edges
-    pair, slot = np.nonzero(slots[neighbour] & (neighbour != edge)[:, None])
+    # A child of the source is left out: holding it fixed would tie the source to that child's other parents.
+    held = (neighbour != edge) & (find_edges(graph, graph.source[edge], graph.source[neighbour]) < 0)
+    pair, slot = np.nonzero(slots[neighbour] & held[:, None])
     keys, first = np.unique(edge[pair] * n_terms + slot * p + graph.source[neighbour[pair]], return_index=True)
     edge, others = np.divmod(keys, n_terms)
     ends = np.stack([graph.source, graph.target], 1)[:, :, None] + p * np.arange(slots.shape[1])
@@ -154,10 +171,11 @@ def _measure(study: Study, layout: _Layout, wanted: Bools) -> _Measures:
         layout.others,
         layout.ends,
         wanted,
+        np.empty(size, np.intp),
         np.empty((2, size, size)),
-        np.empty((2, design.n_rows), np.float32),
+        np.empty((4, design.n_rows), np.float32),
         per_edge,
         per_term,
     )
-    log_residual, gain, dependence = per_edge.transpose(2, 0, 1)
+    log_residual, gain, dependence = per_edge[:, :, 0], per_edge[:, :, 1], per_edge[:, 1::2, 2].min(1)
     return _Measures(worth, -worth / 2 * log_residual, gain, worth * dependence, worth / 2 * np.log1p(per_term))

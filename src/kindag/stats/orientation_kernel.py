@@ -1,4 +1,4 @@
-"""The four regressions that weigh an edge u -> v against its reverse, given the other parents Z of both ends.
+"""The four regressions that weigh an edge u -> v against its reverse, given other parents Z of its two ends.
 
     as fitted:  0: u on Z        1: v on Z and the terms of u
     reversed:   2: v on Z        3: u on Z and the same terms of v
@@ -14,13 +14,75 @@ from kindag.stats.shape import shape_gain
 
 COLLINEAR = 1e-10  # relative
 CLIP = 2.5  # standard deviations; keeps a few wild rows from passing for dependence
+WILD = 6.0  # past 2 log n in squared distance: the farthest Gaussian row gets there one time in twenty
+
+_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _sweep(block: Floats, size: int, k: int, floor: float) -> None:
+@_kernel
+def weigh_edges(
+    gram: Floats,
+    columns: Floats,
+    worth: float,
+    start: Ints,
+    others: Ints,
+    ends: Ints,
+    wanted: Bools,
+    members: Ints,
+    blocks: Floats,
+    residuals: Floats,
+    per_edge: Floats,
+    per_term: Floats,
+) -> None:
+    """Edge e has Z = others[start[e]:start[e + 1]]; ends[e, 0] and ends[e, 1] hold the terms of u and of v.
+
+    Those begin with the variable itself and have -1 for an unused slope. The next three arrays are scratch space.
+    For regression r, per_edge[e, r] receives the log residual sum of squares, the shape gain and, for r = 1 and 3,
+    the pair's dependence. per_term[i, r] receives the share of the residual that dropping others[i] would add.
+    """
+    given, own = blocks[0], blocks[1]
+    for e in range(len(wanted)):
+        if not wanted[e]:
+            continue
+        size = m = start[e + 1] - start[e]
+        for i in range(m):
+            members[i] = others[start[e] + i]
+        for slot in range(ends.shape[2]):
+            if ends[e, 0, slot] >= 0:
+                members[size], members[size + 1] = ends[e, 0, slot], ends[e, 1, slot]
+                size += 2
+        for i in range(size):
+            for j in range(size):
+                given[i, j] = gram[members[i], members[j]]
+        for k in range(m):
+            _sweep(given, size, k, gram[members[k], members[k]])
+
+        for r in range(4):
+            for i in range(size):
+                for j in range(size):
+                    own[i, j] = given[i, j]
+            for k in range(m + r // 2, size if r % 2 else 0, 2):
+                _sweep(own, size, k, gram[members[k], members[k]])
+            outcome = m + (r == 1 or r == 2)
+            left = max(own[outcome, outcome], COLLINEAR * gram[members[outcome], members[outcome]] + 1e-100)
+            per_edge[e, r, 0] = np.log(left)
+            for k in range(m):
+                if own[k, k] < 0:
+                    per_term[start[e] + k, r] = own[k, outcome] ** 2 / (-own[k, k] * left)
+            _standard_residual(own, size, outcome, left, members, columns, residuals[r])
+
+        kept = _drop_wild_row(residuals)
+        for r in range(4):
+            per_edge[e, r, 1] = shape_gain(residuals[r][:kept], worth)
+            if r % 2:
+                per_edge[e, r, 2] = _dependence(residuals[r - 1][:kept], residuals[r][:kept])
+
+
+@_kernel
+def _sweep(block: Floats, size: int, k: int, total: float) -> None:
     """Make k a regressor, unless the earlier ones already explain it. Its diagonal entry then turns negative."""
     pivot = block[k, k]
-    if pivot <= floor:
+    if pivot <= COLLINEAR * total:
         for i in range(size):
             block[i, k] = block[k, i] = 0.0
         return
@@ -35,89 +97,59 @@ def _sweep(block: Floats, size: int, k: int, floor: float) -> None:
     block[k, k] = -1.0 / pivot
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@_kernel
+def _standard_residual(
+    block: Floats, size: int, outcome: int, left: float, members: Ints, columns: Floats, residual: Floats
+) -> None:
+    unit = np.sqrt(len(residual) / left)
+    for i in range(len(residual)):
+        residual[i] = 0.0
+    for k in range(size):
+        if k == outcome or block[k, k] < 0:
+            weight, column = np.float32(unit if k == outcome else -unit * block[k, outcome]), columns[members[k]]
+            for i in range(len(residual)):
+                residual[i] += weight * column[i]
+
+
+@_kernel
+def _drop_wild_row(residuals: Floats) -> int:
+    """No direction may rest on one row. Returns how many rows are kept; those come first and are centred again."""
+    n, worst = residuals.shape[1], -1
+    farthest = 2 * np.log(n) + WILD
+    for i in range(n):
+        distance = residuals[0, i] * residuals[0, i] + residuals[1, i] * residuals[1, i]
+        if distance > farthest:
+            worst, farthest = i, distance
+    if worst < 0:
+        return n
+    for r in range(4):
+        shift = np.float32(residuals[r, worst] / (n - 1))
+        residuals[r, worst] = residuals[r, n - 1]
+        for i in range(n):
+            residuals[r, i] += shift
+    return n - 1
+
+
+@_kernel
 def _dependence(a: Floats, b: Floats) -> float:
     """For two standardised residuals, the squared correlations of |a| with |b|, a with |b| and |a| with b, summed."""
     n, clip = len(a), np.float32(CLIP)
-    sa = sb = ma = mb = aa = bb = mm = am = mb_ = np.float32(0.0)
+    sum_a = sum_b = size_a = size_b = square_a = square_b = size_size = a_size = size_with_b = np.float32(0.0)
     for i in range(n):
         x, y = max(min(a[i], clip), -clip), max(min(b[i], clip), -clip)
-        sa += x
-        sb += y
-        ma += abs(x)
-        mb += abs(y)
-        aa += x * x
-        bb += y * y
-        mm += abs(x * y)
-        am += x * abs(y)
-        mb_ += abs(x) * y
-    size_a, size_b = aa - ma * ma / n + 1e-3 * n, bb - mb * mb / n + 1e-3 * n
+        sum_a += x
+        sum_b += y
+        size_a += abs(x)
+        size_b += abs(y)
+        square_a += x * x
+        square_b += y * y
+        size_size += abs(x * y)
+        a_size += x * abs(y)
+        size_with_b += abs(x) * y
+    floor = 1e-3 * n  # the size of a two-valued residual does not vary
+    spread_a, spread_b = square_a - size_a * size_a / n + floor, square_b - size_b * size_b / n + floor
     return (
-        (mm - ma * mb / n) ** 2 / (size_a * size_b)
-        + (am - sa * mb / n) ** 2 / ((aa + 1e-3 * n) * size_b)
-        + (mb_ - ma * sb / n) ** 2 / (size_a * (bb + 1e-3 * n))
+        (size_size - size_a * size_b / n) ** 2 / (spread_a * spread_b)
+        + (a_size - sum_a * size_b / n) ** 2 / ((square_a + floor) * spread_b)
+        + (size_with_b - size_a * sum_b / n) ** 2 / (spread_a * (square_b + floor))
     )
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def weigh_edges(
-    gram: Floats,
-    columns: Floats,
-    worth: float,
-    start: Ints,
-    others: Ints,
-    ends: Ints,
-    wanted: Bools,
-    block: Floats,
-    residuals: Floats,
-    per_edge: Floats,
-    per_term: Floats,
-) -> None:
-    """Edge e has Z = others[start[e]:start[e + 1]]; ends[e, 0] and ends[e, 1] hold the terms of u and of v.
-
-    Those begin with the variable itself and are padded with -1. `block` and `residuals` are scratch space.
-    For regression r, per_edge[e, r] receives the log residual sum of squares, the shape gain and, for r = 1 and 3,
-    the pair's dependence. per_term[i, r] receives the share of the residual that dropping others[i] would add.
-    """
-    n, members = columns.shape[1], np.empty(block.shape[1], np.intp)
-    for e in range(len(wanted)):
-        if not wanted[e]:
-            continue
-        m = start[e + 1] - start[e]
-        for i in range(m):
-            members[i] = others[start[e] + i]
-        size = m
-        for slot in range(ends.shape[2]):
-            if ends[e, 0, slot] >= 0:
-                members[size], members[size + 1] = ends[e, 0, slot], ends[e, 1, slot]
-                size += 2
-        shared, own = block[0], block[1]
-        for i in range(size):
-            for j in range(size):
-                shared[i, j] = gram[members[i], members[j]]
-        for r in range(-1, 4):
-            # Step -1 sweeps Z once for all four regressions.
-            first, last, step = (0, m, 1) if r < 0 else (m + r // 2, size if r % 2 else 0, 2)
-            current = shared if r < 0 else own
-            for i in range(size if r >= 0 else 0):
-                for j in range(size):
-                    own[i, j] = shared[i, j]
-            for k in range(first, last, step):
-                _sweep(current, size, k, COLLINEAR * gram[members[k], members[k]])
-            if r < 0:
-                continue
-            outcome = m + (r == 1 or r == 2)
-            left = max(own[outcome, outcome], COLLINEAR * gram[members[outcome], members[outcome]], 1e-100)
-            residual, unit = residuals[r % 2], np.sqrt(n / left)
-            for i in range(n):
-                residual[i] = 0.0
-            for k in range(size):
-                if k == outcome or own[k, k] < 0:
-                    weight, column = np.float32(unit if k == outcome else -unit * own[k, outcome]), columns[members[k]]
-                    for i in range(n):
-                        residual[i] += weight * column[i]
-                if k < m and own[k, k] < 0:
-                    per_term[start[e] + k, r] = own[k, outcome] ** 2 / (-own[k, k] * left)
-            per_edge[e, r, 0], per_edge[e, r, 1] = np.log(left), shape_gain(residual, worth)
-            if r % 2:
-                per_edge[e, r, 2] = _dependence(residuals[0], residuals[1])
