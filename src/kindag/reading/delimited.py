@@ -62,10 +62,12 @@ def _delimiter(content: str, delimiters: str) -> str:
     # The last lines are clear of titles. Runs of spaces align columns, and would hide the pattern.
     lines = [line for line in content[-200 * SNIFFED_CHARACTERS :].split("\n") if line.strip(",;\t| `")]
     count = min(max(SNIFFED_CHARACTERS // len(max(lines[-3:], key=len, default=" ")), 2), HEAD_ROWS)
-    sample = "\n".join(re.sub(" +", " ", line.strip(" ")) for line in lines[-count:])
-    present = [mark for mark in delimiters if mark in sample]
+    lines = [re.sub(" +", " ", line.strip(" ")) for line in lines[-count:]]
+    uses = {mark: sum(mark in line for line in lines) for mark in delimiters}
+    present = [mark for mark in delimiters if 2 * uses[mark] > len(lines)]
+    present = present or [mark for mark in delimiters if uses[mark] and mark != " "]
     if len(present) > 1:
-        dialect = Detector().detect(sample, delimiters=present)
+        dialect = Detector().detect("\n".join(lines), delimiters=present)
         present = [dialect.delimiter] if dialect and dialect.delimiter else present
     return present[0] if present else ","
 
@@ -140,11 +142,11 @@ def _parse_rows(text: Text, first_line: int, width: int, decimal: str, labels_fi
                 names=range(width),
                 index_col=False,
                 decimal=decimal,
-                na_values=MISSING,
+                na_values=dict.fromkeys(range(1, width), MISSING) if labels_first else MISSING,
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                converters={0: str.strip} if labels_first else None,
+                dtype={0: str} if labels_first else None,
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         _check_widths(text, first_line, width)

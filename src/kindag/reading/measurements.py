@@ -88,7 +88,8 @@ def _counters(table: Table, positions: list[int]) -> list[str]:
 
 def _numbers_rows(values: np.ndarray) -> bool:
     """All different and close together, as row numbers stay when rows are shuffled or some are deleted."""
-    return bool(np.ptp(values) < 2 * len(values) and len(np.unique(values)) == len(values))
+    room = 2.0 if len(values) >= 60 else 1.2  # a few counts can all differ by chance
+    return bool(np.ptp(values) < room * len(values) and len(np.unique(values)) == len(values))
 
 
 def named_block(table: Table, names: Sequence[str]) -> Block:

@@ -23,12 +23,16 @@ def read_plain(path: str | PathLike[str], header: bool = True, numeric: Sequence
     With `header`, titles above the row of names are skipped, and the columns named in `numeric` become numbers.
     Without it every row is data, and the columns are numbered from 0.
     """
-    rows = {line: row for line, row in _rows(Path(path).expanduser()) if not _COMMENT.fullmatch(row[0])}
+    rows: dict[int, list[str]] = {}
+    for line, row in _rows(Path(path).expanduser()):
+        if not _COMMENT.fullmatch(row[0]) or (rows and any(row[1:])):
+            rows[line] = [label(unescape(cell)) for cell in row]
     if not rows:
         raise InputError(f"{path} is empty.")
-    frame = pd.DataFrame([[label(unescape(cell)) for cell in row] for row in rows.values()], list(rows)).fillna("")
+    width = max(map(len, rows.values()))
+    frame = pd.DataFrame([row + [""] * (width - len(row)) for row in rows.values()], list(rows))
     filled = (frame != "").to_numpy()
-    frame = frame.iloc[:, : filled.any(0).nonzero()[0][-1] + 1]
+    frame = frame.iloc[:, : filled.any(0).nonzero()[0].max(initial=0) + 1]
     if not header:
         return frame
     top = int(filled[:, frame.shape[1] > 1 :].sum(1).argmax())  # the corner is blank above row names

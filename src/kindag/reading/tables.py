@@ -161,9 +161,8 @@ def _parts(table: Table, column: str) -> list[Table]:
         table = table.noted(f"Left out {cells.isna().sum():,} rows of {table.title} that have no '{column}'.")
     labels = cells.astype(object).map(label, na_action="ignore")
     keys = labels.str.casefold().to_numpy(object, na_value=None)
-    frame = table.frame.drop(columns=column)
-    groups = pd.Series(np.arange(len(frame))).groupby(keys).indices
-    return [replace(table, frame=frame.iloc[rows], study=labels.iloc[rows].min()) for rows in groups.values()]
+    groups = pd.Series(np.arange(len(keys))).groupby(keys).indices
+    return [replace(table, frame=table.frame.iloc[rows], study=labels.iloc[rows].min()) for rows in groups.values()]
 
 
 def _filtered(tables: list[Table], conditions: Sequence[tuple[str, str, list[str]]]) -> list[Table]:
