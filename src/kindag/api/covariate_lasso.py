@@ -12,6 +12,7 @@ from kindag.api.tuning import check_number
 from kindag.core.constraints import prepare_constraints
 from kindag.core.preparation import prepare_studies
 from kindag.errors import InputError
+from kindag.stats.cleaning import clean_studies
 
 PENALTY_RANGE = (1e-12, 1e6)
 
@@ -89,7 +90,7 @@ class CovariateLasso(GraphEstimator):
             for penalty in penalties:
                 check_number("Each penalty", penalty, *PENALTY_RANGE)
             grid = np.unique(np.asarray(penalties, float))[::-1]
-        studies = prepare_studies(target, None, covariates, adjust, subject)
+        studies = clean_studies(prepare_studies(target, None, covariates, adjust, subject))
         constraints = prepare_constraints(studies.encoding.variables, required, forbidden, tiers, order)
         return algorithm.path(studies, constraints, grid)
 

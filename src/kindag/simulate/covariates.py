@@ -57,7 +57,8 @@ def covariate_example(
     # The target is drawn first, so that one seed gives one target whatever the auxiliary studies are.
     stack = _random_terms(p, q, edges_per_node, modulated, rng)
     target, truth = _study(encoding, stack, n, noise, rng)
-    stacks = {f"related{k + 1}": stack * rng.uniform(1 - drift, 1 + drift, stack.shape) for k in range(related)}
+    stacks: dict[str, Floats] = {}
+    stacks |= {f"related{k + 1}": stack * rng.uniform(1 - drift, 1 + drift, stack.shape) for k in range(related)}
     stacks |= {f"unrelated{k + 1}": _random_terms(p, q, edges_per_node, modulated, rng) for k in range(unrelated)}
     drawn = {name: _study(encoding, other, auxiliary_rows, noise, rng) for name, other in stacks.items()}
     return Simulation(

@@ -94,7 +94,7 @@ def _p_values(evidence: Sequence[_Evidence], kept: Ints) -> Floats:
     products = np.concatenate([study.products for study in evidence])[:, kept]
     gram, moments = products[:, :, kept], products[:, :, -1]
     total = gram.sum(0)
-    redundant = total.diagonal() <= NEGLIGIBLE * sum(study.size for study in evidence)[kept]
+    redundant = total.diagonal() <= NEGLIGIBLE * sum(study.size[kept] for study in evidence)
     if redundant.any():
         return redundant.astype(float)
     inverse, root = invert(total), _inverse_root(total)
