@@ -164,6 +164,17 @@ def test_repeated_rows_of_a_subject_add_no_confidence():
     assert not oriented_edges(kindag.learn(table.loc[table.index.repeat(15)], subject="subject", n_jobs=1))
 
 
+def test_a_method_that_ignores_shape_is_oriented_only_where_it_is_right():
+    right = reported = 0
+    for seed in range(3):
+        problem = kindag.simulate.random_example(p=15, n=300, seed=seed)
+        dag, truth = kindag.learn(problem.target, method="lasso", n_jobs=1), oriented_edges(problem.truth)
+        assert not oriented_edges(dag) & {edge[::-1] for edge in truth}
+        right += len(oriented_edges(dag) & truth)
+        reported += len(dag.edges)
+    assert reported / 3 < right < 0.9 * reported
+
+
 def test_units_and_column_order_do_not_matter():
     table = kindag.simulate.random_example(noise="t9", p=30, n=200, seed=3).target
     rng = np.random.default_rng(0)

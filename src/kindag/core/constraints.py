@@ -95,7 +95,7 @@ def _closure(steps: Sequence[_Step], variables: Sequence[str]) -> Bools:
             for k in followers[node]:
                 reach[node] |= shared[k] if k in shared else reach[followers[k][0]]
         elif len(followers[node]) > 1:
-            shared[node] = reach[followers[node]].any(0)
+            shared[node] = np.logical_or.reduce(reach[followers[node]])
     np.fill_diagonal(reach, False)
     return reach
 

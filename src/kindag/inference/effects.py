@@ -47,7 +47,7 @@ def paths(graph: Graph, source: object, target: object, limit: int = 100) -> pd.
     ]
     if len(routes) > limit:
         rest = total_effect_matrix(graph)[start, end] - sum(row[1] for row in rows)
-        rows.append(((names[start], "...", names[end]), rest, False))
+        rows.append(((names[start], "...", names[end]), rest, np.False_))
     return pd.DataFrame(rows, columns=["path", "effect", "oriented"]).astype({"effect": float, "oriented": bool})
 
 

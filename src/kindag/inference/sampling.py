@@ -73,7 +73,11 @@ def _interventions(graph: Graph, settings: pd.DataFrame) -> dict[int, Floats]:
 def _covariate_rows(graph: Graph, given: pd.DataFrame) -> Floats:
     """Rows x covariate features, measured from the target's means. What is not given stays at the graph's point."""
     x = np.tile(graph.point, (len(given), 1))
-    for column, cells in given.items():
+    numeric = {f.column: c for c, f in enumerate(graph.encoding.covariates) if f.level is None}
+    for column, cells in given.rename(columns=str).items():
+        if column in numeric and pd.api.types.is_numeric_dtype(cells) and np.isfinite(cells).all():
+            x[:, numeric[column]] = cells - graph.encoding.covariates[numeric[column]].centre
+            continue
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         points = [encode_point({column: value}, graph.encoding) for value in distinct]
         for feature in points[0] if points else ():

@@ -19,12 +19,11 @@ def subject_weights(graph: Graph, study: Study) -> pd.DataFrame:
     A weight is missing where the subject has too few rows for the node, or a constant or absent variable at either end.
     """
     if study.subjects is None:
-        raise InputError("Weights by subject need a graph that was fitted with subject= (--subject).")
-    names, scale = graph.variables, graph.encoding.scale
-    groups = study.subject_rows()
+        raise InputError("Weights by subject need a graph fitted with subject= (--subject), and that column.")
+    names, groups = graph.variables, study.subject_rows()
     weights = np.array([_own_weights(graph, study.take(rows)) for rows in groups])
     return pd.DataFrame(
-        weights * scale[graph.target] / scale[graph.source],
+        weights / graph.standardising,
         index=pd.Index([study.subject_ids[study.subjects[rows[0]]] for rows in groups], name=graph.encoding.subject),
         columns=[f"{names[a]} -> {names[b]}" for a, b in zip(graph.source, graph.target, strict=True)],
     )

@@ -32,7 +32,7 @@ def cross_validate(
     if studies.target.n_rows < MIN_ROWS:
         raise InputError(f"Cross-validation needs {MIN_ROWS} rows in the target, which has {studies.target.n_rows}.")
     unit, folds = _folds(studies.target, np.random.default_rng(seed))
-    stackable = [study for study in studies.auxiliary if study.present[studies.target.present].all()]
+    stackable = _stackable(studies)
     rivals = [FIT, *[ALONE] * bool(studies.auxiliary), *[STACKED] * bool(stackable), EMPTY]
     tasks = [(rival, held) for rival in rivals for held in folds]
     job = partial(_held_out_score, algorithm, studies, constraints)
@@ -78,11 +78,7 @@ def _held_out_score(algorithm: Algorithm, studies: Studies, constraints: Constra
     kept = np.setdiff1d(np.arange(studies.target.n_rows), held)
     training, test = subsample(studies.target, kept), studies.target.take(held)
     test = replace(test, values=test.values - studies.target.values[kept].mean(0))
-    if rival == STACKED:
-        whole = [study for study in studies.auxiliary if study.present[studies.target.present].all()]
-        fitted_on = _stack([training, *whole])
-    else:
-        fitted_on = training
+    fitted_on = _stack([training, *_stackable(studies)]) if rival == STACKED else training
     fold = replace(studies, target=fitted_on, auxiliary=studies.auxiliary if rival == FIT else ())
     graph = _without_edges(fold) if rival == EMPTY else algorithm(fold, constraints)
     # A variable that is constant in the training rows has no density; it gets the same one under every rival.
@@ -94,6 +90,10 @@ def _without_edges(studies: Studies) -> Graph:
     design, none = Design(studies.target), np.zeros(0, np.intp)
     variances = (design.columns(np.arange(design.n_variables)) ** 2).sum(0) / max(design.free_rows, 1)
     return assemble_graph(studies, design, [NodeFit(none, np.zeros(0), np.zeros((0, 0)), v) for v in variances])
+
+
+def _stackable(studies: Studies) -> list[Study]:
+    return [study for study in studies.auxiliary if study.present.all()]
 
 
 def _stack(parts: list[Study]) -> Study:

@@ -18,6 +18,7 @@ from kindag.stats.orientation_evidence import DECISIVE, Evidence, gather_evidenc
 
 UNSEEN_TRIANGLES = 0.2  # at a node that shows none
 FAR_END_SHARE = 0.3
+SECOND_HAND = 1.0  # nats off a collider as a premise: false colliders sit at nodes with children more than true ones
 
 
 class _Arguments(NamedTuple):
@@ -36,21 +37,22 @@ def orient(graph: Graph, studies: Studies, constraints: Constraints) -> Graph:
         return replace(graph, oriented=given)
     evidence = gather_evidence(graph, studies)
     support = np.where(constraints.required[graph.source, graph.target], np.inf, evidence.support)
-    strength = _strengths(graph, evidence._replace(direct=np.where(given, np.inf, evidence.direct), support=support))
-    return replace(graph, oriented=strength >= DECISIVE)
+    direct = np.where(given, np.inf, evidence.direct)
+    # All evidence is weighed given the rest of the graph, so the bar rises with the share of it that is refuted.
+    bar = DECISIVE + np.log1p(np.exp(DECISIVE) * np.mean(direct <= -DECISIVE))
+    return replace(graph, oriented=_strengths(graph, evidence._replace(direct=direct, support=support)) >= bar)
 
 
 def _strengths(graph: Graph, evidence: Evidence) -> Floats:
-    """Premises always end earlier in the causal order, or start later, so this settles."""
+    """A premise ends earlier in the causal order than its conclusion, or starts later, so the loop settles."""
     from_colliders, arguments = _colliders(graph, evidence), _arguments(graph, evidence)
-    strength = evidence.direct + from_colliders
+    argued = np.maximum(from_colliders - SECOND_HAND, 0.0)
     while True:
-        best = from_colliders.copy()
-        premise = np.minimum(strength[arguments.first], strength[arguments.second])
-        np.maximum.at(best, arguments.edge, np.minimum(premise, arguments.cap))
-        if np.array_equal(evidence.direct + best, strength):
-            return strength
-        strength = evidence.direct + best
+        premises, before = evidence.direct + argued, argued.copy()
+        weaker = np.minimum(premises[arguments.first], premises[arguments.second])
+        np.maximum.at(argued, arguments.edge, np.minimum(weaker, arguments.cap))
+        if np.array_equal(argued, before, equal_nan=True):
+            return evidence.direct + np.maximum(argued, from_colliders)
 
 
 def _colliders(graph: Graph, evidence: Evidence) -> Floats:
@@ -95,4 +97,4 @@ def _arguments(graph: Graph, evidence: Evidence) -> _Arguments:
     # Rule 2: with u -> m -> v decided, v -> u would close a cycle.
     edge, first, last = triangles(graph)
     no_cycle = _Arguments(edge, first, last, np.minimum(evidence.support[first], evidence.support[last]))
-    return _Arguments(*map(np.concatenate, zip(no_collider, no_cycle, strict=True)))
+    return _Arguments._make(np.concatenate(parts) for parts in zip(no_collider, no_cycle, strict=True))

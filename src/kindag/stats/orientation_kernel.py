@@ -148,7 +148,7 @@ def _dependence(a: Floats, b: Floats) -> float:
         size_with_b += abs(x) * y
     floor = 1e-3 * n  # the size of a two-valued residual does not vary
     spread_a, spread_b = square_a - size_a * size_a / n + floor, square_b - size_b * size_b / n + floor
-    return (
+    return float(
         (size_size - size_a * size_b / n) ** 2 / (spread_a * spread_b)
         + (a_size - sum_a * size_b / n) ** 2 / ((square_a + floor) * spread_b)
         + (size_with_b - size_a * sum_b / n) ** 2 / (spread_a * (square_b + floor))
