@@ -81,9 +81,8 @@ class Differences:
         write_comparison_report(self.comparison, path, coordinates)
 
     def write(self, folder: PathLike, coordinates: Any = None) -> None:
-        """Write report.html, differences.csv, layers.csv and, after a test, tests.csv, as `kindag compare` does."""
-        outputs = comparison_paths(folder, self.comparison.tests is not None)
-        check_outputs(outputs, (*self._inputs, *file_sources(coordinates)))
+        """Write report.html, differences.csv, layers.csv and tests.csv, as `kindag compare` does."""
+        check_outputs(comparison_paths(folder), (*self._inputs, *file_sources(coordinates)))
         write_comparison(self.comparison, folder, coordinates)
 
     def __repr__(self) -> str:

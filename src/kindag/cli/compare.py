@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     from kindag.presentation.comparison_files import comparison_paths
     from kindag.presentation.files import check_outputs
 
-    outputs = [] if args.output is None else comparison_paths(args.output, tested=args.group is not None)
+    outputs = [] if args.output is None else comparison_paths(args.output)
     check_outputs(outputs, [*args.inputs, *options.input_paths(args)])
     differences = _two_models(args) if args.group is None else _two_groups(args)
     if outputs:

@@ -60,7 +60,10 @@ def total_effect_intervals(graph: Graph) -> pd.DataFrame:
     draws = np.empty((len(effect), resamples.count), np.float32)
     for number, refit in enumerate(resamples.graphs(graph)):
         draws[:, number] = total_effect_matrix(refit)[source, target] / effect
-    relative = resamples.interval(draws, np.ones(len(effect)), np.zeros(len(effect)))
+    # The delta method, edge by edge. Unlike the draws, standard errors allow for differences between studies.
+    reach = fitted**2 + np.eye(len(fitted))
+    error = np.sqrt((reach @ graph.matrix(_errors(graph) ** 2) @ reach)[source, target])
+    relative = resamples.interval(draws, np.ones(len(effect)), error / np.abs(effect))
     low, high = np.sort(relative * effect, axis=0)
     return _named(graph, source, target).assign(effect=effect, low=low, high=high)
 

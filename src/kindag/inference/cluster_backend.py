@@ -16,6 +16,7 @@ from kindag.core.jobs import report_progress
 from kindag.errors import InputError
 
 WORKER_WAIT_SECONDS = 600
+SEND_ATTEMPTS = 3
 
 
 class ClusterBackend(ParallelBackendBase):
@@ -76,9 +77,19 @@ class ClusterBackend(ParallelBackendBase):
             return value
         if id(value) not in self._sent:
             name = f"kindag-data-{uuid4().hex}"
-            self._client.register_plugin(_Data(value, __version__), name=name)
+            self._register(_Data(value, __version__), name)
             self._sent[id(value)] = value, _Sent(name)
         return self._sent[id(value)][1]
+
+    def _register(self, data: "_Data", name: str) -> None:
+        """A worker that dies during the broadcast breaks it off, perhaps before the others have the data."""
+        for attempts_left in reversed(range(SEND_ATTEMPTS)):
+            try:
+                self._client.register_plugin(data, name=name)
+                return
+            except OSError as error:
+                if not attempts_left:
+                    raise InputError(f"Cannot send the data to the Dask workers: {error}") from error
 
 
 @dataclass
@@ -96,11 +107,11 @@ class _Sent:
 
     name: str
 
-    def __call__(self, *args: Any) -> Any:
+    def fetch(self) -> Callable[..., Any]:
         data: Any = get_worker().plugins[self.name]
         if data.version != __version__:
             raise InputError(f"A Dask worker has kindag {__version__}, but the client has {data.version}.")
-        return data.function(*args)
+        return data.function
 
 
 @dataclass(eq=False)
@@ -110,4 +121,7 @@ class _Batch:
     calls: list[tuple[Callable[..., Any], list[Any], dict[str, Any]]]
 
     def __call__(self) -> list[Any]:
-        return [call(*args, **kwargs) for call, args, kwargs in self.calls]
+        return [
+            call(*(value.fetch() if isinstance(value, _Sent) else value for value in args), **kwargs)
+            for call, args, kwargs in self.calls
+        ]

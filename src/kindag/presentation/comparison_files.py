@@ -9,18 +9,17 @@ from kindag.presentation.files import PathLike, atomic_path
 from kindag.presentation.tables import write_csv
 
 
-def comparison_paths(folder: PathLike, tested: bool) -> list[Path]:
-    return [Path(folder, name) for name in ("report.html", "differences.csv", "layers.csv", *["tests.csv"] * tested)]
+def comparison_paths(folder: PathLike) -> list[Path]:
+    return [Path(folder, name) for name in ("report.html", "differences.csv", "layers.csv", "tests.csv")]
 
 
 def write_comparison(comparison: Comparison, folder: PathLike, coordinates: Any = None) -> None:
-    """No file is replaced until all are ready."""
+    """No file is replaced until all are ready. Without a test, tests.csv has no rows, so that none are left over."""
     from kindag.presentation.report import write_comparison_report
 
-    frames = [frame for frame in (comparison.edges, comparison.layers, comparison.tests) if frame is not None]
+    tests = comparison.edges.iloc[:0] if comparison.tests is None else comparison.tests
     with ExitStack() as drafts:
-        paths = comparison_paths(folder, comparison.tests is not None)
-        report, *tables = [drafts.enter_context(atomic_path(path)) for path in paths]
+        report, *tables = [drafts.enter_context(atomic_path(path)) for path in comparison_paths(folder)]
         write_comparison_report(comparison, report, coordinates)
-        for frame, path in zip(frames, tables, strict=True):
+        for frame, path in zip((comparison.edges, comparison.layers, tests), tables, strict=True):
             write_csv(frame, path)
