@@ -231,7 +231,7 @@ PATIENTS = CLEAN.assign(age=SHUFFLED / 2 + 30, smoking=np.array(["never", "forme
 
 
 def test_covariates_are_encoded_as_in_the_target():
-    other = OTHER.assign(AGE=70.0, smoking=["Never ", "pipe", None, "former"] * 30)
+    other = OTHER.assign(AGE=70.0, smoking=["Never ", "pipe", None, "ｆormer."] * 30)
     studies = prepare_studies(PATIENTS, [other, table(seed=2)], ["age", "smoking"])
     encoding, (first, second) = studies.encoding, studies.auxiliary
     assert [feature.name for feature in encoding.covariates] == ["age", "smoking=former", "smoking=never"]

@@ -92,6 +92,9 @@ def test_workbooks(tmp_path):
     with pd.ExcelWriter(tmp_path / "one.xlsx") as book:
         pd.DataFrame().to_excel(book, sheet_name="empty")
         CLEAN.to_excel(book, sheet_name="data", index=False, startrow=2)
+        pd.DataFrame({"field": ["a", "b"], "meaning": ["height", "weight"]}).to_excel(
+            book, sheet_name="read me", index=False
+        )
         book.sheets["data"]["A1"] = "A title"
     assert_clean(read(tmp_path / "one.xlsx"))
     with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
@@ -140,6 +143,7 @@ REFUSED = {
     with_cell("oops"): r"data.csv, column 'p44/42' .* row 7 of the data \(line 8 .*'oops'",
     "A title\n\n" + with_cell("#DIV/0!"): "line 10 .*#DIV/0!",
     with_cell('"1,500"'): "line 8 .*'1,500'.*thousands",
+    "a;b\n" + "12;340\n2.544;7\n3;90\n" * 3: "line 3 .*'2.544'.*thousands",
     with_cell("inf"): "column 'p44/42' has an infinite value .* row 7",
     with_cell("1,2"): "line 8 has 4 cells",
     with_cell('"2'): "data.csv.* line 8",

@@ -53,6 +53,20 @@ def test_adhd_folder_with_runs_and_another_id_column(tmp_path):
         read(tmp_path / "KKI")
 
 
+def test_each_file_of_a_folder_is_transposed(tmp_path):
+    for k, block in enumerate(SERIES):
+        np.savetxt(tmp_path / f"sub-0{k + 1}_aal116.txt", block.T)
+    frame = read(tmp_path, transpose=True)
+    assert frame["subject"].unique().tolist() == ["01", "02", "03"]
+    np.testing.assert_allclose(frame.iloc[:, 1:], SERIES.reshape(90, 4))
+
+
+def test_join_knows_the_spellings_of_an_id():
+    data = DATA.head(3).assign(sample=["TCGA.18.3406", "X0050003", "sub-07"])
+    other = pd.DataFrame({"barcode": ["7", "50003", "tcga-18-3406"], "age": [30, 20, 10]})
+    assert read(data, join=other)["age"].tolist() == [10, 20, 30]
+
+
 def test_join_matches_ids_not_positions():
     shuffled = pd.concat([CLINIC.iloc[:0:-1], CLINIC.iloc[[5]]]).assign(Sample=lambda f: f["Sample"].str.lower())
     frame = read(DATA, join=shuffled)
@@ -135,7 +149,8 @@ def test_studies_are_named_by_keys_and_stems(tmp_path):
 
 def test_genes_in_rows(tmp_path):
     COUNTS.assign(description="a gene").to_csv(tmp_path / "counts.tsv", sep="\t")
-    for source in (tmp_path / "counts.tsv", COUNTS):
+    COUNTS.assign(symbol=COUNTS.index.str.replace("NA", "NA ")).to_parquet(tmp_path / "last.parquet", index=False)
+    for source in (tmp_path / "last.parquet", tmp_path / "counts.tsv", COUNTS):
         frame = read(source, transpose=True)
         assert frame["sample"].tolist() == list(COUNTS.columns) and list(frame.columns[1:]) == list(COUNTS.index)
         np.testing.assert_array_equal(frame.iloc[:, 1:], COUNTS.T)

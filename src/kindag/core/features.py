@@ -44,7 +44,9 @@ class Plan(NamedTuple):
 
 def plan_features(drafts: Sequence[Draft], covariates: Sequence[str], adjust: Sequence[str]) -> Plan:
     """A feature that varies only outside the target can have no slope there, and becomes a nuisance feature."""
-    modulating, nuisance, levels, notes = [], [], {}, []
+    modulating: list[Feature] = []
+    nuisance: list[Feature] = []
+    levels, notes = {}, []
     by_study: list[dict[str, Column]] = [{} for _ in drafts]
     for name in (*covariates, *adjust):
         columns = _read_everywhere(drafts, name)

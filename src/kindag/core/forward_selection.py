@@ -36,7 +36,8 @@ def forward_select(
         batch = slice(start, start + step)
         mask = np.zeros((len(columns[batch]), p), bool) if barred is None else np.array(barred[batch], order="C")
         mask[np.arange(len(mask)), columns[batch]] = True
-        _select(correlation, columns[batch], mask, float(least_gain), work, *(part[batch] for part in found))
+        results = (found.predictors[batch], found.weights[batch], found.left[batch])
+        _select(correlation, columns[batch], mask, float(least_gain), work, *results)
     return found
 
 

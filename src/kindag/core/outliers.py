@@ -28,7 +28,7 @@ def gross_rows(values: Floats) -> Ints:
     step = 1 + len(values) // SAMPLE_ROWS
     centre, scale = _robust_location(values[::step])
     weight = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0)
-    if not weight.any():
+    if not (used := int(np.count_nonzero(weight))):
         return np.zeros(0, int)
     farthest, average = np.empty((2, len(values)))
     columns, (record, runner_up), holder = np.arange(len(scale)), np.zeros((2, len(scale))), np.zeros(len(scale), int)
@@ -37,7 +37,7 @@ def gross_rows(values: Floats) -> Ints:
         np.abs(distance, out=distance)
         distance *= weight
         np.fmax(distance, 0.0, out=distance)  # gaps count as zero
-        farthest[rows], average[rows] = distance.max(1), distance.sum(1) / np.count_nonzero(weight)
+        farthest[rows], average[rows] = distance.max(1), distance.sum(1) / used
         top = distance.argmax(0)
         best, distance[top, columns] = distance[top, columns], 0.0
         runner_up = np.maximum.reduce([runner_up, distance.max(0), np.minimum(best, record)])
@@ -52,7 +52,7 @@ def gross_rows(values: Floats) -> Ints:
         others = np.setdiff1d(np.arange(0, len(values), step), [row, *gross])
         towards_row = np.nan_to_num(values[np.ix_(others, own)] - centre[own]) / (values[row, own] - centre[own])
         elsewhere = margin[(holder != row) & (margin > 0)]
-        if _chance(margin[own][_unrelated(towards_row)], elsewhere, len(values), np.count_nonzero(weight)) < CHANCE:
+        if _chance(margin[own][_unrelated(towards_row)], elsewhere, len(values), used) < CHANCE:
             gross.add(row)
     return np.array(sorted(gross), int)
 

@@ -46,7 +46,8 @@ def _suspects(sample: Floats) -> Iterator[tuple[int, Ints]]:
     sample = sample - sample.mean(0)
     sample /= np.maximum(np.sqrt(np.einsum("ij,ij->j", sample, sample)), 1e-300)
     correlation = sample.T @ sample
-    among, terms = np.arange(p), SHORT_TERMS
+    among: Ints = np.arange(p)
+    terms = SHORT_TERMS
     if n > p + 1 and not share_missing:
         among = _dependent(correlation)
         correlation, terms = correlation[np.ix_(among, among)], max(int(LONG_WORK / max(len(among), 1)), terms)

@@ -1,5 +1,6 @@
 """Which rows and columns of the studies go into a fit. Whatever is left out gets a note."""
 
+import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from kindag.reading.table import Table
 
 EXPLAINED = 1e-10  # the share of a variable's variance below which the covariates leave nothing of it
 SAMPLE_ROWS = 5000
+_GENE_COLUMN = re.compile(r"(?i)unnamed: 0|id_ref|(gene|probe|symbol|transcript|feature).*")
 
 
 def screen_target(table: Table, roles: Collection[str], subject: str | None) -> Draft:
@@ -27,6 +29,9 @@ def screen_target(table: Table, roles: Collection[str], subject: str | None) -> 
     draft = Draft(table, names, subject)
     for reason in reasons:
         draft.note(f"left out {reason}.")
+    first = table.names[0]
+    if len(table.frame) > max(10 * len(names), 1000) and not table.numeric[0] and _GENE_COLUMN.fullmatch(first):
+        draft.note("there are many named rows and few columns. If the rows are genes, use transpose (--transpose).")
     if subject is None:
         _suggest_subject(draft, left_out.get("IDs or dates", []))
     draft.keep(columns=_screen(draft))
@@ -116,8 +121,7 @@ def _screen(draft: Draft) -> Bools:
     require_rows(draft.table, len(draft.values))
     draft.drop_outliers()
     if draft.series:
-        constant = ~draft.varying
-        flat = draft.centre_series() & ~constant & draft.varying
+        flat = draft.centre_series() & draft.varying
         if flat.any():
             draft.note(
                 f"a column that is constant in a subject counts as missing there: "
@@ -126,7 +130,7 @@ def _screen(draft: Draft) -> Bools:
             _drop_sparse_rows(draft)
     require_rows(draft.table, len(draft.values))
     usable, lacking = _usable(draft), set(draft.lacking)
-    constant = "columns that are constant within each subject" if draft.series else "constant or empty columns"
+    constant = "columns that are empty or constant in each subject" if draft.series else "constant or empty columns"
     for reason, columns in {
         constant: ~draft.varying,
         "columns that are mostly missing": draft.varying & ~usable,

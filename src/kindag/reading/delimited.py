@@ -95,7 +95,7 @@ def parse_table(text: Text, header: bool | None, labels_first: bool) -> Table:
         while len(names) > width and not names[-1]:
             names.pop()
     first_line = head[layout.first_data][0]
-    decimal = decimal_mark([cell for row in rows[layout.first_data :] for cell in row[:50]])
+    decimal = decimal_mark([cell for row in rows[layout.first_data :] for cell in row[:50]], text.delimiter == ";")
     frame = _parse_rows(text, first_line, len(names), decimal, labels_first)
     frame.columns = [name or f"Unnamed: {j}" for j, name in enumerate(names)]
 

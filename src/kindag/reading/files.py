@@ -2,6 +2,7 @@
 
 import errno
 import lzma
+import os
 import tarfile
 import zipfile
 import zlib
@@ -16,10 +17,12 @@ import pandas as pd
 from pandas.io.common import get_handle
 
 from kindag.errors import InputError
-from kindag.reading.delimited import Text, parse_table, split_text
+from kindag.reading.delimited import HEAD_ROWS, Text, parse_table, split_text
 from kindag.reading.frames import from_memory
 from kindag.reading.memory import require_memory
 from kindag.reading.names import listed, match_names
+from kindag.reading.numbers import looks_numeric
+from kindag.reading.selection import transpose_table
 from kindag.reading.table import Table
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
@@ -27,8 +30,9 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 # A table of numbers has too few letters to tell the older code pages apart, so only the Western one is a candidate.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-TEXT_COPIES = 5  # of a file's bytes, while it is decoded and parsed
+TEXT_COPIES = 4  # of a file's bytes, while it is decoded and parsed
 _SMALLER = "Save fewer rows or columns, or use a machine with more memory."
+_AS_PARQUET = "Save it as Parquet, which needs far less."
 _FORMATS = "kindag reads CSV, TSV and other delimited text, Excel, Parquet and .npy files."
 
 
@@ -36,23 +40,32 @@ class FileOptions(NamedTuple):
     header: bool | None = None
     sheet: str | int | None = None
     encoding: str | None = None
-    labels_first: bool = False
+    transpose: bool = False
+
+
+def is_folder(path: Path) -> bool:
+    """A Parquet data set may be a folder too, and is one table."""
+    return os.path.isdir(path) and path.suffix.lower() not in PARQUET
 
 
 def stem(path: Path) -> str:
     """The name without the endings of its format and its compression."""
-    if path.is_dir() and path.suffix.lower() not in PARQUET:
+    if is_folder(path):
         return path.resolve().name
     return Path(path.stem).stem if path.suffix.lower() in COMPRESSED else path.stem
 
 
 def read_file(path: Path, options: FileOptions) -> Table:
     suffix = path.suffix.lower()
-    if suffix not in (*PARQUET, ".npy"):
-        return parse_table(read_text(path, options), options.header, options.labels_first)
-    with _opening(path):
-        data = _read_parquet(path) if suffix in PARQUET else np.load(path, mmap_mode="c", allow_pickle=False)
-    return replace(from_memory(data, str(path)), path=str(path))
+    if suffix in (*PARQUET, ".npy"):
+        with _opening(path):
+            data = _read_parquet(path) if suffix in PARQUET else np.load(path, mmap_mode="c", allow_pickle=False)
+        table = replace(from_memory(data, str(path)), path=str(path))
+    else:
+        text = read_text(path, options)
+        require_memory(TEXT_COPIES * len(text.content), f"Reading {path}", _AS_PARQUET)
+        table = parse_table(text, options.header, labels_first=options.transpose)
+    return transpose_table(table) if options.transpose else table
 
 
 def read_text(path: Path, options: FileOptions, delimiters: str = ",;\t| ") -> Text:
@@ -62,7 +75,7 @@ def read_text(path: Path, options: FileOptions, delimiters: str = ",;\t| ") -> T
             return Text(
                 _sheet(path, options.sheet).to_csv(header=False, index=False, lineterminator="\n"), ",", str(path)
             )
-        require_memory(TEXT_COPIES * path.stat().st_size, f"Reading {path}", "Save it as Parquet. " + _SMALLER)
+        require_memory(TEXT_COPIES * path.stat().st_size, f"Reading {path}", _AS_PARQUET)
         with get_handle(path, "rb", compression="infer", is_text=False) as handles:
             content = handles.handle.read()
         return split_text(_decode(content, path, options.encoding), str(path), delimiters)
@@ -88,6 +101,10 @@ def _sheet(path: Path, wanted: str | int | None) -> pd.DataFrame:
     except CalamineError as error:
         raise ValueError(error) from error
     filled = [name for name, cells in sheets.items() if not cells.empty]
+    if wanted is None:
+        # A sheet of remarks beside the data is no reason to ask.
+        tables = [name for name in filled if sheets[name].shape[1] > 1]
+        filled = [name for name in tables if _holds_numbers(sheets[name])] or tables or filled
     if wanted is None and len(filled) <= 1:
         return sheets[filled[0]] if filled else pd.DataFrame()
     if isinstance(wanted, int) and 0 <= wanted < len(sheets):
@@ -95,6 +112,10 @@ def _sheet(path: Path, wanted: str | int | None) -> pd.DataFrame:
     if wanted is not None and (found := match_names([str(wanted)], sheets)):
         return sheets[found[str(wanted)]]
     raise InputError(f"{path} has the sheets {listed(filled)}. Choose one of them with sheet.")
+
+
+def _holds_numbers(cells: pd.DataFrame) -> bool:
+    return cells.head(HEAD_ROWS).map(lambda cell: looks_numeric(str(cell))).to_numpy().sum() >= min(len(cells), 10)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -48,7 +48,7 @@ def _from_array(data: Any, title: str) -> pd.DataFrame:
     if array.dtype.kind == "c":
         raise InputError(f"Complex data not supported, as in {title}. Pass real numbers.")
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(float).filled(np.nan)
+        array = np.ma.filled(array.astype(float), np.nan)
     array = np.asarray(array, array.dtype.newbyteorder("="))
     return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
 

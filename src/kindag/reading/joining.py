@@ -11,7 +11,7 @@ from kindag.reading.frames import with_index_column
 from kindag.reading.names import counted, folded, is_unnamed, label, listed, match_names, names_identifier
 from kindag.reading.table import Table
 
-_PADDED_NUMBER = re.compile(r"(?:sub-)?0*(\d+)(?:\.0*)?")
+_PADDED_NUMBER = re.compile(r"(?:sub-|x)?0*(\d+)(?:\.0*)?")  # R puts an X before a number in a header
 
 
 def join_tables(table: Table, other: Table, on: str | None) -> Table:
@@ -40,7 +40,7 @@ def join_tables(table: Table, other: Table, on: str | None) -> Table:
     joined = replace(
         table,
         frame=pd.concat([table.frame, added], axis=1),
-        joined=(*table.joined, *added.columns, own),
+        joined={**table.joined, own: table.title, **dict.fromkeys(added.columns, other.title)},
         strays={**other.strays, **table.strays},
     ).noted(*other.notes)
     if len(unmatched := table.column(own)[~ids.isin(keys).to_numpy()].unique()):
@@ -52,10 +52,10 @@ def join_tables(table: Table, other: Table, on: str | None) -> Table:
 
 
 def _keys(cells: pd.Series) -> pd.Series:
-    """IDs in one spelling: 0050003, sub-50003, 50003 and 50003.0 are the same subject."""
+    """IDs in one spelling: 0050003, sub-50003, 50003 and 50003.0 are the same, and so are TCGA-18 and TCGA.18."""
     codes, distinct = pd.factorize(cells)
     words = [folded(cell) for cell in distinct.tolist()]
-    words = [number[1] if (number := _PADDED_NUMBER.fullmatch(word)) else word for word in words]
+    words = [number[1] if (number := _PADDED_NUMBER.fullmatch(word)) else re.sub(r"[\W_]", "-", word) for word in words]
     return pd.Series(np.array([*words, None], object)[codes], dtype=object)
 
 

@@ -36,7 +36,7 @@ def find_measurements(table: Table, roles: Collection[str]) -> tuple[list[str], 
             reasons[name] = "joined columns, which are for covariates, adjust and where"
         elif is_unnamed(name):
             reasons[name] = "columns without a name"
-        elif names_identifier(name) and _holds_labels(table.frame.iloc[:, j]):
+        elif names_identifier(name) and holds_labels(table.frame.iloc[:, j]):
             reasons[name] = "IDs or dates"
         elif not table.numeric[j] and (kind := _other_kind(table.frame.iloc[:, j])):
             reasons[name] = kind
@@ -50,7 +50,7 @@ def find_measurements(table: Table, roles: Collection[str]) -> tuple[list[str], 
     return [name for name in dict.fromkeys(names) if name not in reasons], left_out
 
 
-def _holds_labels(cells: pd.Series) -> bool:
+def holds_labels(cells: pd.Series) -> bool:
     values = parse_numbers(cells).values
     return bool(np.all(np.nan_to_num(values) % 1 == 0) or np.all(np.diff(values) >= 0))
 
@@ -116,9 +116,10 @@ def numeric_block(table: Table, positions: list[int]) -> Block:
     low, high = extremes(values)
     for j in np.flatnonzero(np.isinf(low) | np.isinf(high)):
         rows = np.flatnonzero(np.isinf(values[:, j]))
+        origin = f" from {table.joined[names[j]]}" if names[j] in table.joined else ""
         raise table.error(
-            f"column '{names[j]}' has an infinite value ({values[rows[0], j]}) in {counted(len(rows), 'row')}, first "
-            f"in row {rows[0] + 1}. Correct it, or leave the cell blank if the value is missing."
+            f"column '{names[j]}'{origin} has an infinite value ({values[rows[0], j]}) in {counted(len(rows), 'row')}, "
+            f"first in row {rows[0] + 1}. Correct it, or leave the cell blank if the value is missing."
         )
     if codes := blank_sentinels(values, low, high):
         low, high = extremes(values)

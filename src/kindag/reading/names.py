@@ -28,7 +28,9 @@ def label(cell: Any) -> str:
 
 
 def folded(cell: Any) -> str:
-    return label(cell).casefold()
+    """What two spellings of one name have in common."""
+    text = unicodedata.normalize("NFKC", label(cell)).casefold()
+    return text.rstrip(".") or text
 
 
 def is_unnamed(name: str) -> bool:

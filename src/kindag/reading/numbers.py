@@ -43,11 +43,13 @@ def is_missing(cell: str) -> bool:
     return cell.strip().casefold() in _MISSING_NUMBER
 
 
-def decimal_mark(cells: list[str]) -> str:
+def decimal_mark(cells: list[str], semicolons: bool = False) -> str:
     """The mark that most numbers use. Those like 1,234 could mean either, and do not count."""
     clear = [cell for cell in cells if not _EITHER_WAY.fullmatch(cell) and looks_numeric(cell)]
     commas = sum(cell.count(",") == 1 and cell.rfind(",") > cell.rfind(".") for cell in clear)
     points = sum(cell.count(".") == 1 and cell.rfind(".") > cell.rfind(",") for cell in clear)
+    if commas == points == 0 and semicolons:  # where semicolons are usual, 1.234 among whole numbers is not a fraction
+        return "," if clear or any("," in cell for cell in cells) else "."
     return "," if commas > points else "."
 
 

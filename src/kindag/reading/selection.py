@@ -12,6 +12,7 @@ import pandas as pd
 
 from kindag.errors import InputError
 from kindag.reading.frames import with_index_column
+from kindag.reading.measurements import holds_labels
 from kindag.reading.names import as_names, folded, is_unnamed, label, listed, match_names, names_identifier, suggestion
 from kindag.reading.numbers import blank_sentinels, numbers_or_error, parse_numbers
 from kindag.reading.table import Table
@@ -91,23 +92,24 @@ def select_columns(table: Table, columns: Sequence[str] | None, exclude: Sequenc
 
 
 def transpose_table(table: Table) -> Table:
-    """Variables in rows become columns, named by the first column. The old column names go into `sample`."""
+    """Rows become columns, named by the first column of text or IDs. The old column names go into `sample`."""
     table = with_index_column(table)
-    first = table.names[0]
-    labelled = not table.numeric[0] or is_unnamed(first) or names_identifier(first)
     frame, kept, text = table.frame.copy(deep=False), [], []
-    for j in range(labelled, len(table.names)):
-        if table.numeric[j]:
+    for j, name in enumerate(table.names):
+        if j == 0 and (is_unnamed(name) or names_identifier(name)) and holds_labels(frame.iloc[:, 0]):
+            text.append(j)
+        elif table.numeric[j]:
             kept.append(j)
         elif parse_numbers(frame.iloc[:, j]).mostly_numbers:
             frame.isetitem(j, numbers_or_error(table, table.names[j], frame.iloc[:, j]))
             kept.append(j)
         else:
-            text.append(table.names[j])
-    labels = frame.iloc[:, 0].tolist() if labelled else [f"x{j}" for j in range(len(frame))]
+            text.append(j)
+    labels = frame.iloc[:, text[0]].tolist() if text else [f"x{j}" for j in range(len(frame))]
     names = [("" if pd.isna(name) else label(name)) or f"Unnamed: {j + 1}" for j, name in enumerate(labels)]
     turned = pd.DataFrame(replace(table, frame=frame).floats(kept).T, columns=names, copy=False)
-    if labelled:
+    if text:
         turned.insert(0, "sample", [table.names[j] for j in kept], allow_duplicates=True)
+    dropped = listed(table.names[j] for j in text[1:])
     table = replace(table, frame=turned, strays={})
-    return table.noted(f"Left out of {table.title} before transposing, as text: {listed(text)}.") if text else table
+    return table.noted(f"Left out of {table.title} before transposing, as text: {dropped}.") if dropped else table

@@ -23,7 +23,7 @@ class Table:
     path: str = ""
     study: str = ""
     notes: Sequence[str] = ()
-    joined: Sequence[str] = ()  # columns from a second file, which are not variables
+    joined: Mapping[str, str] = field(default_factory=dict)  # columns that are not variables, and their files
     chosen: Sequence[str] = ()  # columns that were asked for by name
     subject: str | None = None  # the column made from the file names of a folder
     transform: str | None = None
@@ -54,7 +54,7 @@ class Table:
         """What messages call it."""
         if self.path:
             return f"study '{self.study}' ({self.path})" if self.study not in self.path else self.path
-        return {"": "the table", "target": "the target"}.get(self.study, f"study '{self.study}'")
+        return describe(self.study)
 
     def error(self, problem: str) -> InputError:
         return InputError(f"In {self.title}, {problem}")
@@ -92,6 +92,10 @@ class Table:
             part = self.frame.iloc[rows] if whole else self.frame.iloc[rows, positions]
             values[rows] = part.to_numpy(float)
         return values
+
+
+def describe(study: str) -> str:
+    return {"": "the table", "target": "the target"}.get(study, f"study '{study}'")
 
 
 def row_chunks(values: np.ndarray) -> list[slice]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from kindag.errors import InputError
-from kindag.reading.files import PARQUET, FileOptions, read_file, stem
+from kindag.reading.files import FileOptions, is_folder, read_file, stem
 from kindag.reading.folders import read_folder
 from kindag.reading.frames import from_memory
 from kindag.reading.joining import join_tables
 from kindag.reading.names import as_names, label, listed, match_names
 from kindag.reading.plain import read_plain as read_plain
 from kindag.reading.selection import expand_patterns, filter_rows, parse_conditions, select_columns, transpose_table
-from kindag.reading.table import Table
+from kindag.reading.table import Table, describe
 from kindag.reading.transforms import transform_tables
 
 
@@ -81,10 +82,8 @@ def read_studies(
 
     With `study_column`, that column splits the tables into studies, and `target_study` names the target.
     """
-    options = FileOptions(header, sheet, encoding, labels_first=transpose)
+    options = FileOptions(header, sheet, encoding, transpose)
     tables = [load_table(source, name, options) for name, source in named_sources(target, auxiliary)]
-    if transpose:
-        tables = [transpose_table(table) for table in tables]
     for source in join if isinstance(join, list | tuple) else [] if join is None else [join]:
         other = load_table(source, "", FileOptions(encoding=encoding))
         tables = [join_tables(table, other, on) for table in tables]
@@ -102,11 +101,14 @@ def read_studies(
 
 
 def load_table(source: Any, study: str, options: FileOptions | None = None) -> Table:
+    options = options or FileOptions()
     if not isinstance(source, str | PathLike):
-        return replace(from_memory(source, Table(pd.DataFrame(), study=study).title), study=study)
-    path = Path(source).expanduser()
-    is_folder = path.is_dir() and path.suffix.lower() not in PARQUET
-    return replace((read_folder if is_folder else read_file)(path, options or FileOptions()), study=study)
+        table = replace(from_memory(source, describe(study)), study=study)
+        return transpose_table(table) if options.transpose else table
+    if source == "":
+        raise InputError(f"The path of {describe(study)} is empty.")
+    path = Path(expanduser(source))
+    return replace((read_folder if is_folder(path) else read_file)(path, options), study=study)
 
 
 def named_sources(target: Any, auxiliary: Any) -> list[tuple[str, Any]]:
