@@ -13,7 +13,7 @@ from kindag.presentation.drawing.scene import Caption, Scene
 UNITS_PER_MM = 2.0
 GAP = 16
 CAPTION_HEIGHT = 24
-BRAIN_BOX = np.array([[-74.0, -108.0, -74.0], [74.0, 74.0, 82.0]])  # of the MNI template, in mm
+BRAIN_BOX = np.array([[-74.0, -108.0, -74.0], [74.0, 78.0, 84.0]])  # of the MNI template, in mm
 
 
 class View(NamedTuple):

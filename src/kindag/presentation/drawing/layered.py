@@ -10,33 +10,36 @@ from kindag.presentation.drawing.scene import Caption, Scene, curves
 from kindag.presentation.drawing.style import FONT_SIZE, NODE_SIZE, label
 
 PAGE_WIDTH = 1040
-PAGE_HEIGHT = 640
+LEAST_WIDTH = 640  # the legend needs it
+PAGE_HEIGHT = 760
 MARGIN = 64  # on the left, for the layers' numbers
-ROW_HEIGHTS = (20, 72)
+LAYER_HEIGHTS = (20, 72)
+WRAPPED_HEIGHT = 20
 ROW_FILL = 0.8
 BENDS = (0.0, 0.07, -0.07, 0.14, -0.14, 0.25, -0.25)
 CLEARANCE = 12
+SWEEPS = 30
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-def layered_scene(network: Network, page_width: float = PAGE_WIDTH) -> Scene:
+def layered_scene(network: Network, frame: tuple[float, float] | None = None) -> Scene:
+    """With a frame (width, height), the scene fills it, and is larger only if the labels need more room."""
     widths = np.array([len(label(name)) for name in network.names]) * 0.6 * FONT_SIZE + 2.5 * NODE_SIZE
     depths = np.unique(network.depths)[::-1]
     layers = [np.flatnonzero(network.depths == depth) for depth in depths]
-    span = _span(widths, layers, page_width - MARGIN)
-    wanted = _places(network) * span
-    rows_of = [min(int(np.ceil(widths[layer].sum() / (ROW_FILL * span))), len(layer)) for layer in layers]
+    span, places = _span(widths, layers, frame), _places(network)
+    rows_of = [_rows(layer, places, widths, span) for layer in layers]
     # Wrapped rows lie closer together than layers do.
-    spare = max(PAGE_HEIGHT, 0.5 * span) - ROW_HEIGHTS[0] * (sum(rows_of) - len(layers))
-    layer_height = float(np.clip(spare / len(layers), *ROW_HEIGHTS))
+    wrapped = WRAPPED_HEIGHT * (sum(map(len, rows_of)) - len(layers))
+    height, tallest = (frame[1], np.inf) if frame else (max(PAGE_HEIGHT, 0.5 * span), LAYER_HEIGHTS[1])
+    layer_height = float(np.clip((height - wrapped) / len(layers), LAYER_HEIGHTS[0], tallest))
 
     points, bands, captions, top = np.zeros((len(widths), 2)), [], [], 0.0
-    for depth, layer, n_rows in zip(depths, layers, rows_of, strict=True):
-        in_order = layer[np.argsort(wanted[layer], kind="stable")]
-        for row in range(n_rows):
-            nodes = in_order[row::n_rows]
-            points[nodes, 0] = MARGIN + NODE_SIZE + _spread(wanted[nodes], widths[nodes], span)
-            points[nodes, 1] = top + layer_height / 2 + row * ROW_HEIGHTS[0]
-        bottom = top + layer_height + (n_rows - 1) * ROW_HEIGHTS[0]
+    for depth, rows in zip(depths, rows_of, strict=True):
+        for number, (nodes, x) in enumerate(rows):
+            points[nodes, 0] = MARGIN + NODE_SIZE + x
+            points[nodes, 1] = top + layer_height / 2 + number * WRAPPED_HEIGHT
+        bottom = top + layer_height + (len(rows) - 1) * WRAPPED_HEIGHT
         captions.append(Caption(MARGIN / 2 - 2, (top + bottom) / 2, f"layer {depth}"))
         bands.append((top, bottom))
         top = bottom
@@ -44,20 +47,48 @@ def layered_scene(network: Network, page_width: float = PAGE_WIDTH) -> Scene:
     return Scene(width, top, points[None], _bends(network, points), tuple(captions), tuple(bands[::-2]))
 
 
-def _span(widths: Floats, layers: list[Ints], page: float) -> float:
+def _span(widths: Floats, layers: list[Ints], frame: tuple[float, float] | None) -> float:
     """A small graph gets less than the page. A large one gets more, so that it stays about as wide as it is high."""
     roomy = 1.5 * max(widths[layer].sum() for layer in layers) + 14 * len(widths)
-    square = np.sqrt(1.5 * widths.sum() * ROW_HEIGHTS[0] / ROW_FILL)
-    return float(max(min(max(roomy, page / 2), page), square))
+    square = np.sqrt(1.5 * widths.sum() * WRAPPED_HEIGHT / ROW_FILL)
+    width = frame[0] if frame else min(MARGIN + roomy, PAGE_WIDTH)
+    return float(max(max(width, LEAST_WIDTH) - MARGIN, square))
 
 
 def _places(network: Network) -> Floats:
-    """Per node, from 0 to 1: the order that keeps edges short. Nodes without edges come last."""
-    skeleton = nx.Graph(zip(network.source.tolist(), network.target.tolist(), strict=True))
-    order = nx.spectral_ordering(skeleton, tol=1e-4, method="tracemin_lu", seed=0) if len(skeleton) else []
-    places = np.ones(len(network.names))
-    places[order] = (np.arange(len(order)) + 0.5) / max(len(order), 1)
+    """Per node, from 0 to 1: an order that keeps strong edges short. NaN for a node without edges."""
+    places = np.full(len(network.names), np.nan)
+    if not len(network.source):
+        return places
+    skeleton, pulls = nx.Graph(), (1.0 + network.classes) ** 2
+    skeleton.add_weighted_edges_from(zip(network.source.tolist(), network.target.tolist(), pulls, strict=True))
+    nodes = np.array(nx.spectral_ordering(skeleton, tol=1e-4, method="tracemin_lu", seed=0))
+    # The spectral order finds the clusters. Moving each node towards its neighbours sorts out their insides.
+    adjacency, ranks = nx.to_scipy_sparse_array(skeleton, nodes.tolist()), np.arange(len(nodes))
+    totals = adjacency.sum(1)
+    for _ in range(SWEEPS):
+        ranks = np.argsort(np.argsort(ranks + adjacency @ ranks / totals, kind="stable"))
+    places[nodes] = (ranks + 0.5) / len(nodes)
     return places
+
+
+def _rows(layer: Ints, places: Floats, widths: Floats, span: float) -> list[tuple[Ints, Floats]]:
+    """The layer's rows, each as its nodes and their x. If it must wrap, nodes without edges get rows of their own."""
+    in_order, alone = layer[np.argsort(places[layer], kind="stable")], np.isnan(places[layer]).sum()
+    wraps = widths[layer].sum() > ROW_FILL * span
+    rows = []
+    for group in np.split(in_order, [len(layer) - alone] if wraps else []):
+        fill = widths[group].sum() / (ROW_FILL * span)
+        even = (np.arange(len(group)) + 0.5) / max(len(group), 1)
+        # The fuller a layer, the more evenly it is spread.
+        wanted = np.where(np.isnan(places[group]), even, places[group] + min(fill, 1) * (even - places[group])) * span
+        n_rows = min(int(np.ceil(fill)), len(group))
+        # In their plain order, the rows would stack neighbours into diagonal chains that look like paths.
+        for row in np.argsort(np.arange(n_rows) * GOLDEN_RATIO % 1):
+            members = np.arange(row, len(group), n_rows)
+            members = members[np.argsort(wanted[members], kind="stable")]
+            rows.append((group[members], _spread(wanted[members], widths[group[members]], span)))
+    return rows
 
 
 def _spread(wanted: Floats, widths: Floats, span: float) -> Floats:
@@ -78,5 +109,6 @@ def _bends(network: Network, points: Floats) -> Floats:
         distance, nearest = nodes.query(along, distance_upper_bound=CLEARANCE)
         other = (nearest != network.source[:, None]) & (nearest != network.target[:, None])
         intrusion = np.where(other, np.maximum(CLEARANCE - distance, 0), 0).max(1) + 20 * abs(bend)
+        intrusion[(along[..., 0].min(1) < MARGIN) | (along[..., 0].max(1) > points[:, 0].max() + CLEARANCE)] = np.inf
         bends[intrusion < least], least = bend, np.minimum(intrusion, least)
     return bends

@@ -12,12 +12,29 @@ OUTLINE = "#b8c0c9"
 
 FONT_SIZE = 11
 NODE_SIZE = 9
+LEGEND_HEIGHT = 34
+COLOUR_BAR_WIDTH = 64
+DASHES = (5.0, 3.5)
 # Edges fall into classes of equal width in |standardised weight|, so that a browser draws one path per class.
-EDGE_WIDTHS = (0.5, 0.8, 1.2, 1.7, 2.2, 2.8)
-EDGE_OPACITIES = (0.3, 0.45, 0.6, 0.72, 0.82, 0.92)
-HEAD_SIZES = (6, 7, 8, 9, 10, 11)
+EDGE_WIDTHS = (0.6, 0.9, 1.2, 1.7, 2.2, 2.8)
+EDGE_OPACITIES = (0.36, 0.48, 0.6, 0.72, 0.82, 0.92)
+HEAD_SIZES = (7, 8, 9, 10, 11, 12)
+# With more edges than this in a picture, lines get thinner and weak ones fainter; with fewer, bolder.
+ROOMY_EDGES = 120
+INK_RANGE = (0.55, 1.25)
+BRAIN_CROWDING = 4  # a brain view is this much more crowded than the layers with the same edges
 BAND_ERRORS = 1.96  # half the width of a 95% band, in standard errors
 LABEL_CHARACTERS = 24
+
+
+def edge_colour(weight: float) -> str:
+    """An edge with only a slope has no sign at the mean of its covariate."""
+    return NEGATIVE if weight < 0 else POSITIVE if weight > 0 else MUTED
+
+
+def ink(n_edges: int, anatomical: bool) -> float:
+    crowd = max(n_edges, 1) * (BRAIN_CROWDING if anatomical else 1)
+    return min(max((ROOMY_EDGES / crowd) ** 0.3, INK_RANGE[0]), INK_RANGE[1])
 
 
 def label(name: str) -> str:

@@ -1,6 +1,7 @@
 """A graph as text in the formats of graph tools."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,15 +12,15 @@ from kindag.presentation.drawing.network import Network
 from kindag.presentation.export.objects import to_networkx
 
 NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+NOT_DAGITTY = re.compile(r"[\x00-\x1f\x7f]|\\\Z|\A(graph|node)\Z")
 
 
 def graphml_text(graph: Graph) -> str:
     import networkx as nx
 
-    for name in (*graph.variables, *graph.study_names, *(feature.name for feature in graph.encoding.covariates)):
-        if NOT_XML.search(name):
-            raise InputError(f"GraphML cannot hold the control characters in the name {name!r}. Export GML instead.")
-    lines = nx.generate_graphml(to_networkx(graph), named_key_ids=False)
+    names = (*graph.variables, *graph.study_names, *(feature.name for feature in graph.encoding.covariates))
+    _refuse_names(names, NOT_XML, "GraphML cannot hold control characters")
+    lines = nx.generate_graphml(to_networkx(graph))
     return "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *lines, ""])
 
 
@@ -37,7 +38,7 @@ def gml_text(graph: Graph) -> str:
 
 def dot_text(graph: Graph) -> str:
     """The weight is `beta`, because Graphviz takes `weight` as a layout hint that cannot be negative."""
-    network, names = Network.of(graph), [_quoted(name) for name in graph.variables]
+    network, names = Network.of(graph), [_quoted(name.replace("\\", "\\\\")) for name in graph.variables]
     lines = ["digraph kindag {", '  node [shape=box, style=rounded, fontname="Helvetica"];']
     # Graphviz reads character entities in labels.
     lines += [f"  {name} [label={name.replace('&', '&amp;')}];" for name in names]
@@ -45,15 +46,15 @@ def dot_text(graph: Graph) -> str:
     for source, target, weight, oriented, width in zip(
         graph.source, graph.target, graph.edge_weights, graph.oriented, widths, strict=True
     ):
-        colour = style.NEGATIVE if weight < 0 else style.POSITIVE
         direction = "oriented=true" if oriented else "oriented=false, dir=none, style=dashed"
-        attributes = f'beta={_fixed(weight)}, {direction}, color="{colour}", penwidth={width}'
+        attributes = f'beta={_fixed(weight)}, {direction}, color="{style.edge_colour(weight)}", penwidth={width}'
         lines.append(f"  {names[source]} -> {names[target]} [{attributes}];")
     return "\n".join([*lines, "}", ""])
 
 
 def dagitty_text(graph: Graph) -> str:
     """With undecided directions it is a `pdag`, so that dagitty draws no conclusion from them."""
+    _refuse_names(graph.variables, NOT_DAGITTY, "dagitty allows no control character, final backslash or keyword")
     names = [_quoted(name) for name in graph.variables]
     edges = [
         f"{names[source]} {'->' if oriented else '--'} {names[target]} [beta={_fixed(weight)}]"
@@ -62,6 +63,11 @@ def dagitty_text(graph: Graph) -> str:
         )
     ]
     return "\n".join(["dag {" if graph.oriented.all() else "pdag {", *names, *edges, "}", ""])
+
+
+def _refuse_names(names: Sequence[str], unwritable: re.Pattern[str], reason: str) -> None:
+    if found := [name for name in names if unwritable.search(name)]:
+        raise InputError(f"{reason}, as in the name {found[0]!r}. Rename it, or export GML.")
 
 
 def _gml_keys(columns: set[str]) -> dict[str, str]:
@@ -76,7 +82,7 @@ def _gml_keys(columns: set[str]) -> dict[str, str]:
 
 
 def _quoted(name: str) -> str:
-    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return '"' + name.replace('"', '\\"') + '"'
 
 
 def _fixed(number: float) -> str:

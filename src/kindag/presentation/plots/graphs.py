@@ -14,7 +14,7 @@ from kindag.inference.comparison import Comparison
 from kindag.presentation.coordinates import read_coordinates
 from kindag.presentation.drawing import style
 from kindag.presentation.drawing.brain import brain_scene
-from kindag.presentation.drawing.layered import PAGE_WIDTH, layered_scene
+from kindag.presentation.drawing.layered import layered_scene
 from kindag.presentation.drawing.network import Network, differences
 from kindag.presentation.drawing.scene import Scene
 from kindag.presentation.plots.painting import PLAIN, extent, paint
@@ -41,8 +41,8 @@ def plot_graph(
         network = network.around(graph.variables.index(str(around)))
     if ax is None:
         return _figure([(network, layered_scene(network))])
-    # Laid out for the width that the axes have, so that the labels keep their size.
-    paint(ax, network, layered_scene(network, min(ax.bbox.width / ax.figure.dpi / INCHES_PER_UNIT, PAGE_WIDTH)))
+    width, height = ax.bbox.size / ax.figure.dpi / INCHES_PER_UNIT
+    paint(ax, network, layered_scene(network, (width, height - style.LEGEND_HEIGHT)))
     return ax.get_figure(root=True)  # type: ignore[return-value]
 
 

@@ -17,15 +17,12 @@ from kindag.presentation.drawing.scene import Scene, curves
 
 # Users' names are text, whatever dollar signs or backslashes they hold.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-LEGEND_HEIGHT = 34
-COLOUR_BAR_WIDTH = 64
-DASHES = (5.0, 3.5)
 SMALLEST_FONT = 2.0  # points
 
 
 def extent(scene: Scene) -> tuple[float, float]:
     """The scene's size with its legend and colour bar."""
-    return scene.width + COLOUR_BAR_WIDTH * scene.anatomical, scene.height + LEGEND_HEIGHT
+    return scene.width + style.COLOUR_BAR_WIDTH * scene.anatomical, scene.height + style.LEGEND_HEIGHT
 
 
 def paint(axes: Axes, network: Network, scene: Scene) -> None:
@@ -41,19 +38,21 @@ def paint(axes: Axes, network: Network, scene: Scene) -> None:
     axes.add_collection(LineCollection(scene.outlines, colors=style.OUTLINE, linewidths=0.7 * unit, zorder=0))
     for x, y, text in scene.captions:
         axes.text(x, y, text, size=max(font, 1), color=style.MUTED, ha="center", va="center")
+    ink = style.ink(len(network.source), scene.anatomical)
     for points in scene.points:
-        _paint_edges(axes, network, points, scene.bends, unit)
+        _paint_edges(axes, network, points, scene.bends, unit, ink)
     _paint_nodes(axes, network, scene, unit)
-    _paint_legend(axes, network, unit)
+    _paint_legend(axes, network, unit, ink)
 
 
-def _paint_edges(axes: Axes, network: Network, points: Floats, bends: Floats, unit: float) -> None:
+def _paint_edges(axes: Axes, network: Network, points: Floats, bends: Floats, unit: float, ink: float) -> None:
     order = np.argsort(np.abs(network.strength))
     start, end = points[network.source[order]], points[network.target[order]]
     strength, oriented = network.strength[order], network.oriented[order]
     looks = np.array([style.EDGE_WIDTHS, style.EDGE_OPACITIES, style.HEAD_SIZES])
     widths, opacities, sizes = looks[:, network.classes[order]]
-    colours = [(style.NEGATIVE if s < 0 else style.POSITIVE, a) for s, a in zip(strength, opacities, strict=True)]
+    widths, opacities, sizes = widths * ink, opacities ** (1 / ink), sizes * np.sqrt(ink)
+    colours = [(style.edge_colour(s), a) for s, a in zip(strength, opacities, strict=True)]
     if not colours:
         return
 
@@ -62,15 +61,16 @@ def _paint_edges(axes: Axes, network: Network, points: Floats, bends: Floats, un
     heading /= np.maximum(np.hypot(*heading.T), 1e-9)[:, None]
     tip = end - heading * (style.NODE_SIZE / 2 + 0.5)
     base, wing = tip - heading * sizes[:, None], heading[:, ::-1] * [1, -1] * sizes[:, None] * 0.33
-    # An arrow's line stops where its head begins.
-    under_head = oriented[:, None] & (np.linalg.norm(lines - end[:, None], axis=2) < np.hypot(*(base - end).T)[:, None])
+    # Seen end-on, an edge has no room for a head. An arrow's line stops where its head begins.
+    headed = oriented & (np.hypot(*(end - start).T) > style.NODE_SIZE)
+    under_head = headed[:, None] & (np.linalg.norm(lines - end[:, None], axis=2) < np.hypot(*(base - end).T)[:, None])
     under_head[:, 0] = False
     lines = np.where(under_head[..., None], base[:, None], lines)
     # Matplotlib measures dashes in line widths.
-    dashes = ["solid" if o else (0, tuple(np.divide(DASHES, w))) for o, w in zip(oriented, widths, strict=True)]
+    dashes = ["solid" if o else (0, tuple(np.divide(style.DASHES, w))) for o, w in zip(oriented, widths, strict=True)]
     axes.add_collection(LineCollection(list(lines), colors=colours, linewidths=widths * unit, linestyles=dashes))
-    heads = np.stack([tip, base + wing, base - wing], 1)[oriented]
-    shades = [colour for colour, o in zip(colours, oriented, strict=True) if o]
+    heads = np.stack([tip, base + wing, base - wing], 1)[headed]
+    shades = [colour for colour, o in zip(colours, headed, strict=True) if o]
     axes.add_collection(PolyCollection(list(heads), facecolors=shades, linewidths=0, zorder=2))
 
 
@@ -81,8 +81,9 @@ def _paint_nodes(axes: Axes, network: Network, scene: Scene, unit: float) -> Non
     if scene.anatomical:
         depths = np.tile(network.depths, len(scene.points))
         dots = axes.scatter(x, y, c=depths, cmap="viridis", vmin=0, vmax=max(depths.max(), 1), **look)
-        box = (scene.width + 14, 0.75 * scene.height, 10, -0.5 * scene.height)
-        bar = axes.figure.colorbar(dots, axes.inset_axes(box, transform=axes.transData), ticks=MaxNLocator(5, integer=True))
+        width = extent(scene)[0]
+        strip = axes.inset_axes(((scene.width + 18) / width, 0.3, 10 / width, 0.45))
+        bar = axes.figure.colorbar(dots, strip, ticks=MaxNLocator(5, integer=True))
         bar.ax.set_title("layer", size=font, color=style.MUTED)
         bar.ax.tick_params(labelsize=font, labelcolor=style.MUTED, length=0)
         bar.outline.set_visible(False)
@@ -97,7 +98,7 @@ def _paint_nodes(axes: Axes, network: Network, scene: Scene, unit: float) -> Non
             axes.text(left, middle, text, size=font, va="center", color=style.INK, zorder=4, **PLAIN)
 
 
-def _paint_legend(axes: Axes, network: Network, unit: float) -> None:
+def _paint_legend(axes: Axes, network: Network, unit: float, ink: float) -> None:
     def entry(text: str, colour: str, width: float = 1.7, **more: Any) -> Line2D:
         return Line2D([], [], label=text, color=colour, linewidth=width * unit, **more)
 
@@ -105,9 +106,10 @@ def _paint_legend(axes: Axes, network: Network, unit: float) -> None:
     entries = [
         entry("positive", style.POSITIVE),
         entry("negative", style.NEGATIVE),
-        entry("direction undecided", style.MUTED, linestyle=(0, tuple(np.divide(DASHES, 1.7)))),
-        entry(f"below {step:.2g} SD", style.MUTED, style.EDGE_WIDTHS[0]),
-        entry(f"above {network.strong - step:.2g} SD", style.MUTED, style.EDGE_WIDTHS[-1]),
+        *([] if network.strength.all() else [entry("zero", style.MUTED)]),
+        entry("direction undecided", style.MUTED, linestyle=(0, tuple(np.divide(style.DASHES, 1.7)))),
+        entry(f"below {step:.2g} SD", style.MUTED, style.EDGE_WIDTHS[0] * ink),
+        entry(f"above {network.strong - step:.2g} SD", style.MUTED, style.EDGE_WIDTHS[-1] * ink),
     ]
     size = max(style.FONT_SIZE * unit, 1)
     axes.legend(

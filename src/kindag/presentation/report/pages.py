@@ -26,13 +26,15 @@ from kindag.presentation.summary import finding_sentences
 from kindag.presentation.tables import edge_table
 
 EDGE_COLUMNS = ("weight", "std_error", "weight_low", "weight_high", "stability", "direction_frequency", "borrowed_from")
-RECORDS = ("sizes", "studies", "diagnostics")
+RECORDS = ("sizes", "studies", "diagnostics", "validation")
 NOTEBOOK_NODES = 200
 NOTEBOOK_EDGES = 10
 
 
 def write_report(graph: Graph, path: PathLike, coordinates: Any = None) -> None:
     edges, records = edge_table(graph), {name: graph.tables[name] for name in RECORDS if name in graph.tables}
+    if "sizes" in records and graph.encoding.subject is None:
+        records["sizes"] = records["sizes"].drop(columns="subjects")
     data = {
         **_views(Network.of(graph), coordinates),
         "edges": {column: payload.plain(edges[column]) for column in EDGE_COLUMNS if column in edges},

@@ -6,7 +6,9 @@ const side = {
   network,
   views: [],
   heading: "Layer",
-  passes: (edge) => !stabilitySlider || edges.stability[edge] >= stabilitySlider.valueAsNumber,
+  passes: (edge) =>
+    (!stabilitySlider || edges.stability[edge] >= stabilitySlider.valueAsNumber) &&
+    (byId("kind")?.value !== "modulated" || covariates.terms.has(edge)),
 };
 
 const covariates = DATA.covariates && new Covariates(DATA.covariates, moveWeights);

@@ -6,6 +6,7 @@ const FONT = { family: "Helvetica Neue, Arial, sans-serif", size: STYLE.FONT_SIZ
 const HOVER = { bgcolor: "white", bordercolor: STYLE.OUTLINE, font: { ...FONT, size: 12 }, align: "left" };
 
 const byId = (id) => document.getElementById(id);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const indices = (length) => Array.from({ length }, (_, index) => index);
 
 function element(tag, properties = {}, ...children) {
@@ -18,9 +19,9 @@ function linkButton(text, onclick) {
   return element("button", { type: "button", className: "link", onclick }, text);
 }
 
-// Plotly reads a subset of HTML in its text.
+// Plotly reads a subset of HTML in its text, and mathematics between dollar signs.
 function plotText(text) {
-  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return text.replace(/[&<>$]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
 function formatNumber(value, digits = 3) {
