@@ -5,6 +5,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import kindag
 from kindag.core.constraints import prepare_constraints
@@ -157,6 +158,12 @@ def test_one_wild_cell_orients_nothing(size):
         table = draw(CHAIN, 300, seed)
         table.loc[5, "b"] += size
         assert not oriented_among(CHAIN, table)
+
+
+def test_a_gaussian_series_is_not_oriented_even_if_nobody_says_that_it_is_one():
+    for seed in range(6):
+        table = draw(CHAIN, 1000, seed).apply(lambda column: lfilter([1], [1, -0.9], column))
+        assert not oriented_edges(kindag.learn(table, n_jobs=1))
 
 
 def test_repeated_rows_of_a_subject_add_no_confidence():

@@ -9,10 +9,11 @@ from scipy.special import ndtri
 from kindag.core.arrays import Floats, Ints
 from kindag.core.graph import Graph
 from kindag.core.jobs import checkpoint
-from kindag.core.studies import Studies, Study
+from kindag.core.studies import Studies
 from kindag.stats.non_gaussian import non_gaussian_share
 from kindag.stats.residuals import residuals
 from kindag.stats.row_sample import thinned
+from kindag.stats.serial import autocorrelations, serial_fraction, undeclared_correlation
 from kindag.stats.shape import shape_gain
 
 MAX_CELLS = 1_000_000
@@ -27,18 +28,12 @@ PAIRS_NAMED = 3
 def diagnose(graph: Graph, studies: Studies) -> Graph:
     """Add tables["diagnostics"], one row per variable, and a note for each assumption that looks doubtful."""
     target, names = studies.target, graph.variables
-    most_rows = max(MAX_CELLS // len(names), MIN_ROWS)
-    sample, worth = thinned(target, most_rows)
+    serial = undeclared_correlation(graph, target)
+    sample, worth = thinned(target, max(MAX_CELLS // len(names), MIN_ROWS), serial_fraction(serial))
     noise = _standardised(residuals(graph, sample))
-    gains = np.array([shape_gain(row, max(float(worth), 1.0)) for row in noise])
+    gains = np.array([shape_gain(row, float(worth)) for row in noise])
     partner, dependence = _strongest_dependence(noise)
     limit = -ndtri(FALSE_ALARMS / (4 * len(names) ** 2)) / np.sqrt(worth)
-
-    unbroken = target if sample is target else target.take(np.arange(most_rows))
-    memory = _autocorrelation(noise if sample is target else _standardised(residuals(graph, unbroken)), unbroken)
-    serial = target.subjects is None and _median_stands_out(memory, unbroken.n_rows)
-    if serial:
-        limit *= np.sqrt((1 + np.median(memory) ** 2) / (1 - np.median(memory) ** 2))
     dependent = dependence > max(limit, WORTH_SAYING)
 
     notes = []
@@ -49,7 +44,7 @@ def diagnose(graph: Graph, studies: Studies) -> Graph:
         notes.append(_dependence_note(names, partner, np.where(dependent, dependence, 0.0)))
     if serial:
         notes.append(
-            f"Neighbouring rows are correlated (median residual autocorrelation {np.median(memory):.2f}), yet they "
+            f"Neighbouring rows are correlated (median residual autocorrelation {serial:.2f}), yet they "
             "were counted as independent, so some edges may be false and the standard errors too small. "
             "If the rows are time series or repeated measures, name the column that groups them with subject= "
             "(--subject); for a single series, add a constant one."
@@ -61,7 +56,7 @@ def diagnose(graph: Graph, studies: Studies) -> Graph:
             "skewness": (squares * noise).mean(1, dtype=float),
             "excess_kurtosis": (squares * squares).mean(1, dtype=float) - 3,
             "non_gaussian_evidence": gains,
-            "autocorrelation": memory,
+            "autocorrelation": autocorrelations(graph, target),
             "dependence": dependence,
             "depends_on": [names[j] if flagged else "" for j, flagged in zip(partner, dependent, strict=True)],
         }
@@ -91,23 +86,6 @@ def _strongest_dependence(noise: Floats) -> tuple[Ints, Floats]:
         strongest[own - start, own] = 0.0
         partner[own], dependence[own] = strongest.argmax(1), strongest.max(1) / n
     return partner, dependence
-
-
-def _autocorrelation(noise: Floats, study: Study) -> Floats:
-    """At lag one, within subjects."""
-    if study.subjects is None:
-        earlier, later = noise[:, :-1], noise[:, 1:]
-    else:
-        rows = np.argsort(study.subjects, kind="stable")
-        same = np.diff(study.subjects[rows]) == 0
-        earlier, later = noise[:, rows[:-1][same]], noise[:, rows[1:][same]]
-    return np.einsum("ij,ij->i", earlier, later).astype(float) / (earlier.shape[1] + 1)
-
-
-def _median_stands_out(memory: Floats, n_rows: int) -> bool:
-    """The lower median, since a table that is sorted by one variable gives that one a trend."""
-    middle = np.sort(memory)[(len(memory) - 1) // 2]
-    return bool(middle > max(WORTH_SAYING, 4 / np.sqrt(n_rows * len(memory))))
 
 
 def _gaussian_note(graph: Graph) -> str:

@@ -13,6 +13,7 @@ from kindag.stats.edge_lookup import find_edges, find_links, incoming_pairs
 from kindag.stats.non_gaussian import mixed_gain, non_gaussian_share
 from kindag.stats.orientation_kernel import weigh_edges
 from kindag.stats.row_sample import thinned
+from kindag.stats.serial import serial_fraction, undeclared_correlation
 
 DECISIVE = 3.0  # nats: odds of 20 to 1
 EDGE_ROWS = 8_000_000  # per study: the work is edges x rows
@@ -63,12 +64,13 @@ def gather_evidence(graph: Graph, studies: Studies) -> Evidence:
 
     shape, misfit = np.zeros((2, len(studies.all), n_edges))
     slope, rows = np.zeros((2, n_edges))
-    independence = np.zeros(len(edge))
+    independence, discounts = np.zeros(len(edge)), np.ones(len(studies.all))
     for k, study in enumerate(studies.all):
         wanted = (k == 0 or graph.borrowed[:, k - 1]) & study.present[graph.source] & study.present[graph.target]
         if not wanted.any():
             continue
-        found = _measure(study, layout, wanted)
+        discounts[k] = serial_fraction(undeclared_correlation(graph, study))
+        found = _measure(study, layout, wanted, discounts[k])
         rows += found.worth * wanted
         slope += found.fit @ FITTED_LESS_REVERSED
         if (shaped := wanted & has_shape).any():
@@ -80,16 +82,16 @@ def gather_evidence(graph: Graph, studies: Studies) -> Evidence:
             by_pair = np.bincount(pair_of_term, needed, len(edge) + 1)[:-1]
             independence += sign * np.minimum(by_pair, _price(found.worth, p))
 
-    support = _support(graph, np.maximum(rows, 1.0)[:, None])
+    support = _support(graph, np.maximum(rows, 1.0)[:, None], discounts[0])
     own, pooled = _doubted(shape[0], misfit[0]), _doubted(shape.sum(0), misfit.sum(0))
     # Other studies cannot outvote a target whose own rows point the other way.
     direct = np.where(own <= -DECISIVE, own, pooled) + np.minimum(slope, support[:, 1:].sum(1))
     return Evidence(direct, support.sum(1), rows, edge, neighbour, independence)
 
 
-def _support(graph: Graph, rows: Floats) -> Floats:
+def _support(graph: Graph, rows: Floats, discount: float) -> Floats:
     """For each baseline and slope, its log-likelihood ratio beyond its price."""
-    squared_t = graph.coefficients**2 / np.maximum(np.einsum("ecc->ec", graph.covariance), 1e-200)
+    squared_t = discount * graph.coefficients**2 / np.maximum(np.einsum("ecc->ec", graph.covariance), 1e-200)
     ratio = rows / 2 * np.log1p(squared_t / rows)
     return np.maximum(ratio - _price(rows, len(graph.variables) * squared_t.shape[1]), 0.0)
 
@@ -155,9 +157,9 @@ def _unshielded_pairs(graph: Graph, layout: _Layout, at_target: Bools) -> tuple[
     return pairs // n_edges, pairs % n_edges, pair_of_term
 
 
-def _measure(study: Study, layout: _Layout, wanted: Bools) -> _Measures:
+def _measure(study: Study, layout: _Layout, wanted: Bools, discount: float) -> _Measures:
     checkpoint()
-    sample, worth = thinned(study, max(EDGE_ROWS // max(len(wanted), len(layout.terms)), MIN_ROWS))
+    sample, worth = thinned(study, max(EDGE_ROWS // max(len(wanted), len(layout.terms)), MIN_ROWS), discount)
     design = Design(sample)
     columns = design.columns(layout.terms).T
     worth = max(float(worth) * design.free_rows / design.n_rows, 1.0)

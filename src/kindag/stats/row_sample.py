@@ -8,9 +8,9 @@ from kindag.stats.effective_rows import effective_fraction
 GOLDEN = (5**0.5 - 1) / 2
 
 
-def thinned(study: Study, most_rows: int) -> tuple[Study, float]:
-    """The sample, and how many independent rows it is worth: rows far apart repeat less of each other."""
-    worth = min(effective_fraction(study) * study.n_rows, most_rows)
+def thinned(study: Study, most_rows: int, discount: float) -> tuple[Study, float]:
+    """The sample, and how many independent rows it is worth after `discount`. Rows far apart repeat less."""
+    worth = max(min(discount * effective_fraction(study) * study.n_rows, float(most_rows)), 1.0)
     if study.n_rows <= most_rows:
         return study, worth
     # One row from each stretch, at a place that never repeats, so that no period in the data is sampled in step.
