@@ -11,7 +11,7 @@ class OrderSearch(GraphEstimator):
 
     It minimises, over acyclic graphs, the sum over nodes of
 
-        (n / 2) log RSS - (gain from the residual's non-Gaussian shape) + sum over terms of (log n / 2 - log prior odds),
+        (n / 2) log RSS - (gain from a non-Gaussian residual) + sum over terms of (log n / 2 - log prior odds),
 
     where n counts effective rows and the prior is learned from the target's graph and the other studies' graphs.
 

@@ -37,15 +37,15 @@ class Climb:
 
     def run(self, kicks: Floats, deadline: float = np.inf) -> Solution:
         p = len(self.precedes)
-        while not moves.advance(self.problem, self.table, self.walk, *self.seeds, kicks):
+        while True:
             checkpoint()
+            done = moves.advance(self.problem, self.table, self.walk, *self.seeds, kicks)
             placed = self.walk.counts[moves.PLACED] == p
             if self.table.counts[OVERFLOWED]:
                 kicks = kicks[self.walk.counts[moves.KICKS_DONE] :]
                 self._make_room(placed)
-            elif placed and time.time() > deadline:
-                return self._solution()._replace(finished=False)
-        return self._solution()
+            elif ((late := time.time() > deadline) and placed) or done:
+                return self._solution()._replace(finished=not late)
 
     def evidence(self) -> Evidence:
         p = len(self.precedes)

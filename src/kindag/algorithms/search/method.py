@@ -100,7 +100,7 @@ class _Outcome(NamedTuple):
 def _borrow(own: Fit, others: Sequence[Fit], searcher: Searcher, free: Searcher, n_jobs: int) -> _Outcome:
     result = transfer(own, others, searcher, free, n_jobs)
     donors = [*filter(None, [result.kin]), *(source.sample for source in result.sources)]
-    spread = weight_spread([own.sample, *result.members], result.solution) if result.kin else 0.0
+    spread = weight_spread([own.sample, *result.members], result.solution) if result.kin else None
     pooled, weights = pool(own.sample, donors, result.solution, spread)
     noise = own_noise(own.sample, pooled)
     if result.kin:

@@ -18,6 +18,7 @@ from kindag.stats.least_squares import Equations, invert, regress_all
 
 INFLATIONS = np.array([1.0, 4.0, 16.0, 64.0, 512.0])
 NEGLIGIBLE = 0.2  # an expected 1 / inflation below which a donor adds more bias than precision
+KIN_HEAD_START = 30.0  # imagined nodes with equal weights: kin have passed that test as a whole
 
 
 class Pooled(NamedTuple):
@@ -34,11 +35,11 @@ class Pooled(NamedTuple):
 
 
 def pool(
-    target: Sample, donors: Sequence[Sample], graph: Solution, first_spread: float = 0.0
+    target: Sample, donors: Sequence[Sample], graph: Solution, kin_spread: float | None = None
 ) -> tuple[list[Pooled], Floats]:
     """Pool the donors in turn. Also return, per donor and node, the weight that one of its rows got.
 
-    `first_spread` is the variance between the target and the studies in the first donor, from `heterogeneity.weight_spread`.
+    With `kin_spread`, the first donor is the target's kin, whose weights vary between studies by that much.
     """
     p = target.n_variables
     pooled = []
@@ -47,7 +48,8 @@ def pool(
         pooled.append(Pooled(batch, information, information, times(information, batch.coefficients)))
     weights = np.zeros((len(donors), p))
     for turn, (donor, weight) in enumerate(zip(donors, weights, strict=True)):
-        discount = 1 / (1 + (turn == 0) * first_spread * donor.worth * (1 + 1 / len(donor.members)))
+        is_kin = turn == 0 and kin_spread is not None
+        discount = 1 / (1 + is_kin * (kin_spread or 0.0) * donor.worth * (1 + 1 / len(donor.members)))
         theirs = regress_all(donor.gram, p, graph.node, graph.term)
         offered = [discount * information_of(batch, donor) for batch in theirs]
         cases = np.zeros((p, len(INFLATIONS) + 1))
@@ -57,7 +59,7 @@ def pool(
         able = donor.present & (sizes > 0) & (sizes < donor.free_rows - 2)
         able[graph.node[~donor.present[graph.term % p]]] = False
         trust = np.zeros(p)
-        trust[able] = _posterior(cases[able]) @ np.append(1 / INFLATIONS, 0.0)
+        trust[able] = _posterior(cases[able], KIN_HEAD_START * is_kin) @ np.append(1 / INFLATIONS, 0.0)
         trust[trust < NEGLIGIBLE] = 0.0
         for k, (ours, batch, information) in enumerate(zip(pooled, theirs, offered, strict=True)):
             ratio = np.einsum("jab,jba->j", information, invert(ours.total)) / max(batch.terms.shape[1], 1)
@@ -91,7 +93,7 @@ def _case_likelihoods(ours: Pooled, theirs: Floats, information: Floats, toleran
     return -0.5 * np.column_stack([near, (theirs * times(information, theirs)).sum(1)])
 
 
-def _posterior(cases: Floats) -> Floats:
+def _posterior(cases: Floats, head_start: float) -> Floats:
     """Each node's case, with the cases' frequencies fitted by expectation-maximisation."""
     if not len(cases):
         return cases
@@ -100,4 +102,5 @@ def _posterior(cases: Floats) -> Floats:
         posterior = likelihood * frequency
         posterior /= posterior.sum(1, keepdims=True)
         frequency = posterior.sum(0) + 0.1
+        frequency[0] += head_start
     return posterior

@@ -17,7 +17,8 @@ from kindag.core.constraints import Constraints
 STAGES = (0.4, 0.3, 0.3)  # each search's share of the restarts; the prior is learned again between them
 NO_TERMS = np.empty(0, np.intp)
 MIN_SPARE_ROWS = 2.5
-TRIED_SOURCES = 2
+TRIED_SOURCES, MIN_KEPT = 2, 0.2  # the orders of the closest sources are tried as starts too
+FEWEST_KICKS = 50
 DENSE = 3.0  # terms per node, above which kicks cost more and gain less
 
 
@@ -47,25 +48,25 @@ class Searcher:
     ) -> Fit:
         """Search, learn the prior from the graph found (or from `prior_graph`), and search again."""
         rng = np.random.default_rng(self.seed)
-        n_terms = len(sample.gram)
+        p, n_terms = sample.n_variables, len(sample.gram)
         solution = start or Solution(_chained_order(sample), NO_TERMS, NO_TERMS)
         for stage, effort in enumerate(STAGES):
-            first = stage == 0 and start is None
-            prior = (
-                first_prior(sample.n_variables, n_terms) if first else learned_prior(prior_graph or solution, n_terms)
-            )
+            prior = learned_prior(prior_graph or solution, n_terms) if stage or start else first_prior(p, n_terms)
+            if start and not (stage or prior_graph):
+                # The start may come from fewer rows, which show fewer edges.
+                prior = np.minimum(prior, first_prior(p, n_terms))
             cost, trials = prior + np.float32(0.5 * np.log(sample.worth)), [solution]
             if sources:
                 loans = [lend(source, prior_graph or solution) for source in sources]
                 cost = with_loans(cost, sample.worth, sources, loans)
                 closest = np.argsort([-loan.kept for loan in loans], kind="stable")[:TRIED_SOURCES]
-                trials += [sources[k].solution for k in closest if stage == 0 and loans[k].kept > 0.2]
+                trials += [sources[k].solution for k in closest if stage == 0 and loans[k].kept > MIN_KEPT]
             problem = self._problem(sample, cost)
             climbs = [self._climb(problem, trial) for trial in trials]
             found = [climb.run(np.empty((0, 3)), self.deadline) for climb in climbs]
             best = int(np.argmin([trial.cost for trial in found]))
-            density = len(found[best].term) / sample.n_variables
-            kicks = effort * self.restarts * max(sample.n_variables, 50) * DENSE / max(density, DENSE)
+            density = len(found[best].term) / p
+            kicks = effort * self.restarts * max(p, FEWEST_KICKS) * DENSE / max(density, DENSE)
             known = self.constraints.order is not None
             solution = climbs[best].run(rng.random((0 if known else round(kicks), 3)), self.deadline)
             if not solution.finished:
@@ -77,7 +78,7 @@ class Searcher:
         )
 
     def _climb(self, problem: Problem, start: Solution) -> Climb:
-        p, precedes = len(start.order), self.constraints.precedes
+        precedes = self.constraints.precedes
         selected = np.zeros(problem.penalty.shape, bool)
         selected[start.node, start.term] = True
         selected = (selected & (problem.penalty < BARRED / 2)) | (problem.penalty < -BARRED / 2)
