@@ -11,7 +11,7 @@ from kindag.errors import InputError, require
 CHOICES = {
     "transfer": ("none", "global", "layer", "local"),
     "test": ("auto", "paper", "calibrated"),
-    "vote": (False, True),
+    "vote": ("auto", False, True),
     "share_parameters": (False, True),
     "refit": (False, True),
     "device": ("cpu", "gpu"),
@@ -32,7 +32,8 @@ class LayerPeeling(GraphEstimator):
             and the calibrated test from there on.
         threshold: ξ of Remark 2. The target decides where no study is this close to it. "auto" takes the value from
             the data, and None lets the closest study decide however far it is.
-        vote: Remark 3. All studies within the threshold vote, in place of the closest one deciding.
+        vote: Remark 3. All studies within the threshold vote, in place of the closest one deciding. "auto" votes
+            where that is possible: with a threshold, and with "layer" or "local".
         share_parameters: Remark 1. The closest study helps to estimate the precision matrix, parents and weights,
             if it is parameter-informative.
         refit: Prune and complete the precision matrix's parents by extended BIC, and fit them by least squares.
@@ -48,7 +49,7 @@ class LayerPeeling(GraphEstimator):
         alpha: float = 0.01,
         test: Literal["auto", "paper", "calibrated"] = "auto",
         threshold: Literal["auto"] | float | None = "auto",
-        vote: bool = False,
+        vote: Literal["auto"] | bool = "auto",
         share_parameters: bool = True,
         refit: bool = True,
         device: Literal["cpu", "gpu"] = "cpu",
@@ -73,7 +74,9 @@ class LayerPeeling(GraphEstimator):
         check_number("alpha", self.alpha, 1e-100, 0.999)
         if self.threshold not in ("auto", None):
             check_number('threshold, unless it is "auto" or None,', self.threshold, 0, 1e300)
-        if self.vote and (self.threshold is None or self.transfer not in ("layer", "local")):
+        can_vote = self.threshold is not None and self.transfer in ("layer", "local")
+        vote = can_vote if self.vote == "auto" else bool(self.vote)
+        if vote and not can_vote:
             raise InputError('Voting needs a threshold to choose the voters, and transfer="layer" or "local".')
         if self.device == "gpu":
             require("cupy", "gpu")
@@ -82,7 +85,7 @@ class LayerPeeling(GraphEstimator):
             float(self.alpha),
             self.test,
             self.threshold,
-            bool(self.vote),
+            vote,
             bool(self.share_parameters),
             bool(self.refit),
             "gpu" if self.device == "gpu" else "auto",

@@ -80,10 +80,11 @@ def _lassos(
             largest = 0.0
             for m in active[:size]:
                 pull = sample[j, m] - fitted[m] + beta[m]
-                change = pull - min(max(pull, -penalty), penalty) - beta[m]
+                new = pull - penalty if pull > penalty else pull + penalty if pull < -penalty else 0.0
+                change = new - beta[m]
                 largest = max(largest, abs(change))
-                if abs(change) > accuracy or (change != 0 and change == -beta[m]):
-                    beta[m] += change
+                if abs(change) > accuracy or (new == 0 and beta[m] != 0):
+                    beta[m] = new
                     add_row(fitted, change, covariance, m)
             if sweep == 0:
                 violation = largest
@@ -121,7 +122,7 @@ def _d_trace_column(covariance: Floats, linear: Floats, j: int, penalties: Float
     p = len(covariance)
     active, inverse, step = np.empty(p, np.int64), np.empty((p, p)), np.empty(p)
     theta, sign, pull = np.zeros(p), np.zeros(p), linear.copy()
-    size = enter(covariance, active, inverse, np.int64(0), j)
+    size = enter(covariance, active, inverse, int(np.int64(0)), j)  # a literal would compile `enter` twice
     for k, penalty in enumerate(penalties):
         for _ in range(20 * p):
             reach, blocked = 1.0, -1

@@ -11,6 +11,7 @@ from kindag.stats.precision import GraphicalLasso, d_trace, graphical_lasso
 from kindag.stats.similarity import divergence_norm
 
 PENALTY_FACTORS = np.array([2.5, 2.0, 1.5, 1.0])  # of the D-trace loss, times sqrt(log p / n)
+LEAST_SIZE = 0.75  # of the target's effective rows; the paper assumes studies about as large as it, or larger
 TOLERANCE = 1e-3  # far below the sampling error that the penalty stands for
 
 
@@ -30,6 +31,10 @@ class Moments:
         self.spread = np.sqrt(self.covariance.diagonal())
         self.penalty = 0.5 * np.sqrt(np.log(max(len(variables), self.rows, 2)) / self.rows)
         self._last: tuple[Ints, GraphicalLasso] | None = None
+
+    def can_replace(self, target: "Moments") -> bool:
+        """Transfer uses a study's estimate in place of the target's, which does harm if the study is much smaller."""
+        return self.rows >= LEAST_SIZE * target.rows
 
     def block(self, kept: Ints) -> Floats:
         return self.covariance[kept[:, None], kept]
@@ -66,7 +71,8 @@ def closest_study(target: Moments, others: Sequence[Moments], kept: Ints) -> Clo
     if not np.isfinite(distances).any():
         return None
     best = int(distances.argmin())
-    return Closest(best, float(distances[best]), _is_informative(target, others[best], kept))
+    informative = others[best].can_replace(target) and _is_informative(target, others[best], kept)
+    return Closest(best, float(distances[best]), informative)
 
 
 def transferred_precision(target: Moments, lender: Moments, kept: Ints) -> Floats:

@@ -5,8 +5,8 @@ residual r on the node's other neighbours. Were the neighbour a child, e and r w
 noises, with little else in them.
 
 Under the null, n times the squared distance covariance is a weighted sum of chi-squares. Least squares makes e and r
-uncorrelated, which takes the largest term out of that sum. The mean and variance of the rest are known, and its two
-leading terms give it an exponential tail.
+uncorrelated, which takes the largest term out of that sum, and unless e is Gaussian puts a smaller one in. The sum is
+approximated by an exponential with the same mean and variance.
 """
 
 import numpy as np
@@ -45,12 +45,16 @@ class CalibratedTest:
     def _test(self, nodes: Ints) -> Evidence:
         residuals, innovations = zip(*(self._residuals(node) for node in nodes), strict=True)
         sizes = self._links[nodes].sum(1)
-        e = Columns.of(np.array(residuals).T).take(np.repeat(np.arange(len(nodes)), sizes))
-        r = Columns.of(np.vstack(innovations).T)
+        e, owner = Columns.of(np.array(residuals).T), np.repeat(np.arange(len(nodes)), sizes)
+        e, refit_error, r = e.take(owner), _refit_error(e)[owner], Columns.of(np.vstack(innovations).T)
 
         n, i2, linear = e.values.shape[1], e.mean_distance * r.mean_distance, e.linear_share * r.linear_share
-        excess = n * paired_distance_covariances(e, r) - (i2 - linear)
+        added = refit_error * r.linear_share
+        excess = n * paired_distance_covariances(e, r) - (i2 - linear + added)
         half_variance = e.distance_variance * r.distance_variance - 2 * e.linear_square * r.linear_square + linear**2
+        # The added term overlaps with the others, by at most the size of e's nonlinear terms.
+        nonlinear = np.sqrt(np.abs(e.distance_variance - 2 * e.linear_square + e.linear_share**2))
+        half_variance += added * (added + 2 * nonlinear * r.linear_share)
         # Two-valued variables have nothing but a linear term, so the test can say nothing about them.
         testable = half_variance > 1e-9 * i2**2
         i2 = np.where(testable, i2, np.inf)
@@ -69,3 +73,13 @@ class CalibratedTest:
         innovations = invert(self._gram[terms[:, None], terms]) @ self._values[terms]
         residual = self._values[node] - self._gram[node, terms] @ innovations
         return residual * (residual @ residual > EXPLAINED * self._gram[node, node]), innovations
+
+
+def _refit_error(e: Columns) -> Floats:
+    """The weight of the term that least squares adds to the null: 2 var(e) ∫f² - E|e - e'| + v'Kv / v'v, where f is the
+    density of e. It is zero for a Gaussian. The integral comes from the spacings of the sorted values."""
+    ascending, n = np.take_along_axis(e.values, e.order, 1), e.values.shape[1]
+    gap = min(max(round(np.sqrt(n)), 2), n - 1)
+    spacings = np.maximum(ascending[:, gap:] - ascending[:, : n - gap], 1e-3 * e.mean_distance[:, None] + 1e-300)
+    density = (gap - 1) / n * (1 / spacings).mean(1)
+    return np.maximum(2 * ascending.var(1) * density - e.mean_distance + e.linear_share, 0)

@@ -54,7 +54,7 @@ def _gaps(opinions: list[Opinion], options: Options) -> Floats:
         # One study per layer: the smallest mean gap. A node that a study may not decide counts as its worst.
         gaps[:] = np.where(able, gaps, np.max(gaps, where=able, initial=0)).mean(1, keepdims=True)
         able &= able.mean(1, keepdims=True) > 0.5
-        limit = np.mean(limit)
+        limit = float(np.mean(limit))
     return np.where(able & ((gaps <= limit) | (options.transfer == "global")), gaps, np.inf)
 
 

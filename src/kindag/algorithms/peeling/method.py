@@ -40,7 +40,8 @@ class Peeling:
         designs = [Design(studies.all[k]) for k in ranked]
         both = np.ix_(variables, variables)
         constraints = Constraints(constraints.required[both], constraints.allowed[both], constraints.precedes[both])
-        steps = peel([Sample(design, variables) for design in designs], constraints, self.options)
+        samples = [Sample(design, variables) for design in designs]
+        steps = peel(samples, constraints, self.options)
 
         given = np.ix_(np.argsort(ranked)[1:], np.argsort(variables))  # back to the user's order
         structure, placed, weights = (part[given] for part in records.shares(steps, len(ranked)))
@@ -53,6 +54,7 @@ class Peeling:
         names = [design.study.name for design in designs]
         graph = graph.annotated(
             *records.power_notes(steps, self.options.test),
+            *(records.size_notes(samples, names) if self.options.threshold == "auto" else ()),
             decisions=records.decision_table(steps, [graph.variables[j] for j in variables], names),
             peeling=records.layer_table(steps, names),
         )

@@ -13,7 +13,7 @@ class Options:
     alpha: float = 0.01
     test: Literal["auto", "paper", "calibrated"] = "auto"
     threshold: Literal["auto"] | float | None = "auto"
-    vote: bool = False
+    vote: bool = True
     share_parameters: bool = True
     refit: bool = True
     kernel: Kernel = "auto"

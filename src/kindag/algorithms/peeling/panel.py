@@ -15,7 +15,7 @@ from kindag.algorithms.peeling.sample import Sample
 from kindag.core.arrays import Bools, Floats, Ints
 from kindag.stats.precision_transfer import Closest, closest_study, transferred_precision
 
-RESEMBLANCE = 0.5
+RESEMBLANCE = 0.5  # the share of the target's links near a node that a study needs, beyond chance
 NEIGHBOUR_COST = 3.0  # what one more neighbour counts against being a leaf, in the units of Evidence.surprise
 
 
@@ -75,22 +75,25 @@ class Hearing:
     def opinion(self, study: int, calibrated: bool) -> Opinion:
         witness = self.witnesses[study]
         links, able = self.links, np.ones(len(self.remaining), bool)
+        if study and witness.resembles is not None and not witness.resembles[self.remaining].any():
+            return Opinion(Evidence(*np.zeros((3, len(able)))), ~able, ~able)
         if study:
             # A missing child would make a node look like a leaf, and a missing parent would hide that it is one.
             has = witness.sample.present[self.remaining]
-            able = has & ~(links & ~has).any(1)
+            able = has & ~((links | links.T) & ~has).any(1)
             if calibrated or self._options.threshold == "auto":
                 links = witness.neighbourhoods.among(self.remaining, Regressions(witness.sample))
             if self._options.threshold == "auto":
-                if witness.resembles is None:
+                if witness.resembles is None:  # later graphs are small and dense, and so alike by chance
                     witness.resembles = np.zeros(len(witness.sample.present), bool)
-                    witness.resembles[self.remaining] = _resembles(links, self.links)
+                    if witness.sample.can_replace(self.regressions.target):
+                        witness.resembles[self.remaining] = _resembles(links, self.links)
                 able &= witness.resembles[self.remaining]
         if calibrated:
             evidence = witness.calibrated.examine(self.remaining, links, able | links[able].any(0))
         else:
             regressions = witness.sample.regressions(self.remaining) if study else self.residual_maker
-            evidence = witness.paper.examine(self.remaining, regressions)
+            evidence = witness.paper.examine(self.remaining, regressions, able)
         leaf = evidence.surprise <= -np.log(self._options.alpha)
         if calibrated:
             leaf &= ~self.waits(links, evidence).any(1)
@@ -108,8 +111,8 @@ class Hearing:
 
 
 def _resembles(links: Bools, target_links: Bools) -> Bools:
-    """Per node: of the target's links at the node and at its neighbours, the study has half more than by chance.
-    Without any, the study must have none either."""
+    """Per node: the study has enough of the target's links at the node and at its neighbours. Where the target has
+    none, neither has the study."""
     region = target_links | np.eye(len(links), dtype=bool)
     links = links | links.T
     size, found = (region @ part.sum(1) for part in (target_links, target_links & links))

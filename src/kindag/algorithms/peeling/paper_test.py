@@ -5,7 +5,7 @@ from scipy.special import log_ndtr, ndtri
 
 from kindag.algorithms.peeling.evidence import Evidence
 from kindag.algorithms.peeling.sample import Sample
-from kindag.core.arrays import Floats, Ints
+from kindag.core.arrays import Bools, Floats, Ints
 from kindag.stats.distance_covariance import Columns, Kernel, distance_covariances
 
 
@@ -17,11 +17,12 @@ class PaperTest:
         self._columns, self._critical, self._kernel = Columns.of(sample.test_values.T), ndtri(alpha / 2) ** 2, kernel
         self._regressions, self._covariances, self._mean_distance = np.zeros((p, p)), np.zeros((p, p)), np.zeros(p)
 
-    def examine(self, remaining: Ints, regressions: Floats) -> Evidence:
-        """Column j of `regressions` turns the remaining variables into the residual of remaining node j."""
+    def examine(self, remaining: Ints, regressions: Floats, wanted: Bools) -> Evidence:
+        """Column j of `regressions` turns the remaining variables into the residual of remaining node j. Only the
+        wanted nodes' results are current."""
         columns, padded = self._columns.take(remaining), np.zeros((len(remaining), len(self._regressions)))
         padded[:, remaining] = regressions.T
-        changed = (padded != self._regressions[remaining]).any(1)
+        changed = wanted & (padded != self._regressions[remaining]).any(1)
         if changed.any():
             nodes, residuals = remaining[changed], Columns.of(columns.values.T @ regressions[:, changed])
             self._regressions[nodes], self._mean_distance[nodes] = padded[changed], residuals.mean_distance

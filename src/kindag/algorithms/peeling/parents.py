@@ -1,4 +1,4 @@
-"""A node's regression on the nodes that remain, from the target alone or pooled with the study that lends parameters."""
+"""A node's regression on the nodes that remain, from the target alone or pooled with a lending study."""
 
 from typing import NamedTuple
 

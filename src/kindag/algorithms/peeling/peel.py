@@ -31,14 +31,15 @@ class Step(NamedTuple):
 def peel(samples: Sequence[Sample], constraints: Constraints, options: Options) -> list[Step]:
     """`samples` starts with the target."""
     witnesses, p = [Witness(sample, options) for sample in samples], len(constraints.allowed)
-    remaining, steps, calibrated, chosen = np.arange(p), [], options.test == "calibrated", 0
+    remaining, calibrated, chosen = np.arange(p), options.test == "calibrated", 0
+    steps: list[Step] = []
     while len(remaining):
         checkpoint()
         report_progress("Peeling layers", p - len(remaining), p)
         hearing = Hearing(witnesses, remaining, constraints.allowed, options)
         if not steps and options.transfer == "global":
             chosen = global_study(hearing, options)
-        layer = eligible = ~constraints.precedes[remaining[:, None], remaining].any(1)
+        layer = eligible = constraints.precedes[remaining[:, None], remaining].sum(1) == 0
         decision, linked = None, 0
         if eligible.sum() > 1:
             decision = decide(hearing, options, calibrated, chosen)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kindag.algorithms.peeling.peel import Step
+from kindag.algorithms.peeling.sample import Sample
 from kindag.core.arrays import Floats
 
 
@@ -47,6 +48,16 @@ def shares(steps: Sequence[Step], n_studies: int) -> tuple[Floats, Floats, Float
         if step.lender is not None:
             weights[step.lender, leaves] = [equation.lent_share for equation in step.equations]
     return tests / np.maximum(tests.sum(0), 1), placed, weights
+
+
+def size_notes(samples: Sequence[Sample], studies: Sequence[str]) -> list[str]:
+    small = [name for name, sample in zip(studies, samples, strict=True) if not sample.can_replace(samples[0])]
+    if not small:
+        return []
+    return [
+        f"Layer peeling borrows only from studies about as large as the target or larger, so it did not use "
+        f'{", ".join(small)}. method="search" can use small studies.'
+    ]
 
 
 def power_notes(steps: Sequence[Step], test: str) -> list[str]:

@@ -24,7 +24,7 @@ def _grow_and_shrink(
     gram: Floats, node: int, candidates: Bools, first: Ints, n_required: int, room: int, least_gain: float
 ) -> Ints:
     """A term stays if leaving it out would raise the residual sum of squares by the share `least_gain`."""
-    p, size, fixed = len(gram), np.int64(0), 0
+    p, size, fixed = len(gram), int(np.int64(0)), 0  # a literal size would compile each callee twice
     active, inverse = np.empty(room + 1, np.int64), np.empty((room + 1, room + 1))
     # Each variable's sum of squares, and of products with the node, after regression on the active terms.
     squares, products = np.empty(p), gram[node].copy()
