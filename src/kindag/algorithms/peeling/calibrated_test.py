@@ -65,7 +65,7 @@ class CalibratedTest:
             for part in (excess / i2 / n, spread / i2 / n, np.where(testable, excess / spread, -1.0))
         )
         multiplicity = np.log(sizes) - 1  # Bonferroni's correction, less the exponential's mean
-        return Evidence(dependence, unit * (self._critical + multiplicity), np.maximum(z - multiplicity, 0))
+        return Evidence(dependence, unit * (self._critical + multiplicity), z - multiplicity)
 
     def _residuals(self, node: int) -> tuple[Floats, Floats]:
         """The node's residual on its neighbours, and a multiple of each neighbour's residual on the others."""

@@ -15,7 +15,7 @@ class Evidence(NamedTuple):
 
     dependence: Floats  # the largest dependence of the node's residual, which (4.4) compares between studies
     resolution: Floats  # the largest dependence that the test would not reject
-    surprise: Floats  # minus the log of the p-value
+    surprise: Floats  # minus the log of the p-value, which Bonferroni's correction can take above one
 
 
 class Neighbourhoods:

@@ -16,7 +16,7 @@ from kindag.core.arrays import Bools, Floats, Ints
 from kindag.stats.precision_transfer import Closest, closest_study, transferred_precision
 
 RESEMBLANCE = 0.5  # the share of the target's links near a node that a study needs, beyond chance
-NEIGHBOUR_COST = 3.0  # what one more neighbour counts against being a leaf, in the units of Evidence.surprise
+NEIGHBOUR_COST = 2.0  # what one more neighbour counts against being a leaf, in the units of Evidence.surprise
 
 
 class Opinion(NamedTuple):

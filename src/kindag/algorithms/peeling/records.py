@@ -20,7 +20,7 @@ def decision_table(steps: Sequence[Step], nodes: Sequence[str], studies: Sequenc
             studies[decision.study[j]],
             int(decision.voters[j]),
             "calibrated" if step.calibrated else "paper",
-            float(np.exp(-decision.surprise[j])),
+            float(np.exp(-max(decision.surprise[j], 0))),
             bool(decision.passed[j]),
             bool(step.layer[j]),
         )
