@@ -173,3 +173,20 @@ def test_transfer_matches_stacking_on_real_fmri(shared_data):
         for tables in ([target], [pd.concat([target, *others])], [target, others])
     )
     assert transfer > max(alone + 0.02, stacked - 0.005)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3])
+def test_studies_without_the_hubs_do_no_harm(seed):
+    problem = kindag.simulate.example(2, p=20, seed=seed)
+    hubs = (problem.truth.weights != 0).sum(axis=1).nlargest(3).index
+    others = [table.drop(columns=hubs) for table in problem.auxiliary.values()]
+    assert f1(learn(problem.target, others), problem.truth) >= f1(learn(problem.target), problem.truth) - 0.02
+
+
+def test_a_covariate_that_a_study_did_not_record_lends_no_edges(rng):
+    def study(n):
+        age = rng.normal(size=n)
+        return draw(np.zeros((8, 8)), n, rng).add(age, axis=0).assign(age=age)
+
+    others = [study(2000).assign(age=np.nan) for _ in range(3)]
+    assert learn(study(100), others, covariates=["age"]).edges.empty

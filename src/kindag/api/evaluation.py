@@ -27,6 +27,8 @@ def evaluate(dag: Any, truth: Any) -> dict[str, float]:
     """
     found = _Edges(dag, None)
     true = _Edges(truth, found.variables)
+    if found.variables and true.variables and set(found.variables) <= set(true.variables):
+        found.variables = true.variables  # a column that the fit left out has no edges
     for named, other in ((found, true), (true, found)):
         if named.variables is not None and (unknown := sorted(other.mentioned - set(named.variables))):
             raise InputError(f"The graphs have different variables: only one has {', '.join(map(repr, unknown[:5]))}.")

@@ -17,6 +17,8 @@ from kindag.algorithms.search.sample import Sample
 from kindag.core.arrays import Bools, Floats
 
 MAX_LOG_RATIO = 30.0
+EM_ROUNDS = 6
+MAX_STRAY, MIN_FLIPPED, MAX_SHARED = 0.25, 0.02, 0.99
 EXPECTED_SHARE, MAX_FLOOR = 0.125, 2.5
 
 
@@ -58,22 +60,21 @@ def lend(source: Source, graph: Solution) -> Loan:
     ours[graph.node, graph.term] = True
     mirrored = ours.reshape(p, -1, p).transpose(2, 1, 0).reshape(p, -1)
     others, shared = heard & ~ours & ~mirrored, heard & ours
-    chance = (len(source.solution.term) + 1) / (heard.sum() + 10)
+    chance = min((heard[source.solution.node, source.solution.term].sum() + 1) / (heard.sum() + 10), MAX_STRAY)
 
     either = source.forward + source.backward
-    elsewhere, stray = either[others], chance
-    forward, backward = source.forward[shared], source.backward[shared]
-    kept = flipped = 1 / 3
-    for _ in range(6):
-        stray = (float(np.sum(elsewhere / (elsewhere + np.float32(1 / stray - 2)))) / 2 + 2) / (
-            len(elsewhere) + 2 / chance
-        )
-        total = kept * forward + flipped * backward + 1 - kept - flipped
+    elsewhere, forward, backward = either[others], source.forward[shared], source.backward[shared]
+    stray, kept, flipped = float(chance), 1 / 3, 1 / 3
+    for _ in range(EM_ROUNDS):
+        # Each rate starts from two imagined terms at its chance level.
+        strays = float(np.sum(elsewhere / (elsewhere + np.float32(1 / stray - 2)))) / 2
+        stray = min((strays + 2) / (len(elsewhere) + 2 / float(chance)), MAX_STRAY)
+        total = kept * forward + flipped * backward + (1 - kept - flipped)
         kept, flipped = (
-            (np.sum(x / total) + 2 * stray) / (len(total) + 2) for x in (kept * forward, flipped * backward)
+            float(np.sum(x / total) + 2 * stray) / (len(total) + 2) for x in (kept * forward, flipped * backward)
         )
-        kept, flipped = max(float(kept), stray), max(float(flipped), stray, 0.02 * float(kept))
-        kept = min(kept, 0.99 - flipped)
+        kept, flipped = max(kept, stray), max(flipped, stray, MIN_FLIPPED * kept)
+        kept, flipped = (rate * min(MAX_SHARED / (kept + flipped), 1.0) for rate in (kept, flipped))
     has = kept * source.forward + flipped * source.backward
     with_term = has + (1 - kept - flipped)
     log_odds = np.log(with_term / (stray * either + (1 - 2 * stray))) * heard
@@ -93,9 +94,9 @@ def with_loans(cost: Floats, worth: float, sources: Sequence[Source], loans: Seq
 
 
 def _within_earshot(sample: Sample, graph: Solution) -> Bools:
-    """The terms on which the source may speak. Around a node with a parent that it lacks, it sees false edges."""
+    """The terms on which the source may speak. Around a node with a cause that it lacks, it sees false edges."""
     p = sample.n_variables
-    sound = sample.present.copy()
+    sound = sample.present & ~sample.confounded
     sound[graph.node[~sample.present[graph.term % p]]] = False
     pairs = np.outer(sound, sound) & ~np.eye(p, dtype=bool)
     return np.tile(pairs, len(sample.usable) // p) & sample.usable

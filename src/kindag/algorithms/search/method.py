@@ -14,6 +14,7 @@ from kindag.algorithms.search.pooling import Pooled, pool
 from kindag.algorithms.search.sample import sample_of, term_order
 from kindag.algorithms.search.searcher import Fit, Searcher
 from kindag.algorithms.search.transfer import Transfer, transfer
+from kindag.algorithms.search.unrecorded import mark_confounded
 from kindag.core.arrays import Bools, Floats, Ints
 from kindag.core.constraints import Constraints
 from kindag.core.graph import Graph
@@ -27,8 +28,9 @@ from kindag.stats.data_order import study_order, variable_order
 from kindag.stats.design import Design
 from kindag.stats.similarity import similarity_table
 
-SEPARATE_EFFORT = 0.5  # of the restarts, for the fits that transfer starts from
-RESAMPLE_EFFORT = 0.25
+# The share of the restarts in each stage: of the final search, and of the separate fits that transfer starts from.
+STAGES = (0.4, 0.3, 0.3), (0.25, 0.15, 0.1)
+RESAMPLE_STAGES = (0.05, 0.05), (0.0,)
 STOPPED = "The search stopped early at its time limit. The graph is the best one found until then."
 
 
@@ -43,7 +45,7 @@ class Search:
 
     def for_resamples(self, graph: Graph) -> "Search":
         """A cheaper search that skips the records. It starts afresh, so that stability is not flattered."""
-        return replace(self, restarts=self.restarts * RESAMPLE_EFFORT, resampling=True)
+        return replace(self, resampling=True)
 
     def __call__(self, studies: Studies, constraints: Constraints) -> Graph:
         deadline = time.time() + (np.inf if self.time_limit is None else self.time_limit)
@@ -52,13 +54,18 @@ class Search:
         variables = variable_order(studies.target)
         terms = term_order(variables, designs[0].n_terms)
         shaped = ~np.isin(variables, studies.shapeless)
-        searcher = Searcher(_permuted(constraints, variables), shaped, self.penalty, self.restarts, self.seed, deadline)
-        quick = replace(searcher, restarts=self.restarts * SEPARATE_EFFORT)
+        final, first = (
+            tuple(self.restarts * share for share in shares)
+            for shares in (RESAMPLE_STAGES if self.resampling else STAGES)
+        )
+        searcher = Searcher(_permuted(constraints, variables), shaped, self.penalty, final, self.seed, deadline)
+        quick = replace(searcher, stages=first)
         free = replace(quick, constraints=Constraints.none(len(variables)))
 
-        jobs = [_StudyJob(quick if studies.auxiliary else searcher, designs[0], 0, terms)]
+        jobs = [_StudyJob(quick if studies.auxiliary and not self.resampling else searcher, designs[0], 0, terms)]
         jobs += [_StudyJob(free, designs[1 + k], 1 + k, terms) for k in study_order(studies.auxiliary)]
         own, *others = run_jobs(_StudyJob.fit, jobs, self.n_jobs, "Fitting each study")
+        others = mark_confounded(own, others, designs, terms)
         outcome = _borrow(own, others, searcher, free, self.n_jobs)
         if (candidates := _without_unsupported_slopes(outcome, designs, terms)) is not None:
             searcher = replace(searcher, candidates=candidates)

@@ -23,6 +23,7 @@ class Sample:
     free_rows: int
     usable: Bools  # per term
     n_variables: int
+    confounded: Bools  # per node: it depends on a covariate that this study did not record
     n_series: int  # subjects with a long series; 0 if the rows are not series
     row_series: Ints  # per sampled row of a single study, its subject
 
@@ -78,6 +79,7 @@ def sample_of(design: Design, member: int, terms: Ints) -> Sample:
         design.free_rows,
         np.outer(varies, present).ravel(),
         p,
+        np.zeros(p, bool),
         len(np.unique(series)),
         series[sampled] if len(series) else series,
     )
@@ -99,6 +101,7 @@ def stacked(samples: Sequence[Sample]) -> Sample:
         sum(sample.free_rows for sample in samples),
         np.any([sample.usable for sample in samples], axis=0),
         samples[0].n_variables,
+        np.any([sample.confounded for sample in samples], axis=0),
         sum(sample.n_series for sample in samples),
         np.empty(0, np.intp),
     )

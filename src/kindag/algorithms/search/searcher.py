@@ -14,7 +14,6 @@ from kindag.algorithms.search.sparsity import first_prior, learned_prior
 from kindag.core.arrays import Bools, Floats, Ints
 from kindag.core.constraints import Constraints
 
-STAGES = (0.4, 0.3, 0.3)  # each search's share of the restarts; the prior is learned again between them
 NO_TERMS = np.empty(0, np.intp)
 MIN_SPARE_ROWS = 2.5
 TRIED_SOURCES, MIN_KEPT = 2, 0.2  # the orders of the closest sources are tried as starts too
@@ -33,7 +32,7 @@ class Searcher:
     constraints: Constraints
     shaped: Bools
     penalty: float
-    restarts: float
+    stages: tuple[float, ...]  # kicks per variable in each search; the prior is learned again between them
     seed: int
     deadline: float
     candidates: Bools | bool = True  # nodes x terms
@@ -50,7 +49,7 @@ class Searcher:
         rng = np.random.default_rng(self.seed)
         p, n_terms = sample.n_variables, len(sample.gram)
         solution = start or Solution(_chained_order(sample), NO_TERMS, NO_TERMS)
-        for stage, effort in enumerate(STAGES):
+        for stage, effort in enumerate(self.stages):
             prior = learned_prior(prior_graph or solution, n_terms) if stage or start else first_prior(p, n_terms)
             if start and not (stage or prior_graph):
                 # The start may come from fewer rows, which show fewer edges.
@@ -66,7 +65,7 @@ class Searcher:
             found = [climb.run(np.empty((0, 3)), self.deadline) for climb in climbs]
             best = int(np.argmin([trial.cost for trial in found]))
             density = len(found[best].term) / p
-            kicks = effort * self.restarts * max(p, FEWEST_KICKS) * DENSE / max(density, DENSE)
+            kicks = effort * max(p, FEWEST_KICKS) * DENSE / max(density, DENSE)
             known = self.constraints.order is not None
             solution = climbs[best].run(rng.random((0 if known else round(kicks), 3)), self.deadline)
             if not solution.finished:
@@ -96,7 +95,7 @@ class Searcher:
         size = np.arange(
             max(min(n_terms - n_terms // p, int(free - MIN_SPARE_ROWS)), self.constraints.required.sum(0).max())
         )
-        usual = 0.5 * np.log(sample.worth) + np.log(max(n_terms, 10))
+        usual = 0.5 * np.log(sample.worth) + np.log(max(p, 10))
         size_cost = np.append(0.0, np.cumsum(usual * (free / np.maximum(free - size - MIN_SPARE_ROWS + 1, 0.5) - 1)))
         owner = np.arange(n_terms, dtype=np.int32) % np.int32(p)
         return Problem(

@@ -12,7 +12,8 @@ MAX_RATE = 0.5
 
 def first_prior(p: int, n_terms: int) -> Floats:
     """Minus the log prior odds of each term."""
-    return np.full((p, n_terms), FIRST_GUESS * np.log(max(n_terms, 10)), np.float32)
+    rivals = np.where(np.arange(n_terms) < p, p, n_terms)
+    return np.tile(FIRST_GUESS * np.log(np.maximum(rivals, 10), dtype=np.float32), (p, 1))
 
 
 def learned_prior(solution: Solution, n_terms: int) -> Floats:

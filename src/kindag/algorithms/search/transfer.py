@@ -17,6 +17,7 @@ from kindag.core.arrays import Bools
 from kindag.core.jobs import run_jobs
 
 MIN_OVERLAP = 0.25  # of two skeletons, below which their studies are not worth comparing
+MAX_CONFOUNDED = 0.1  # share of the nodes, in a study that is stacked with the target
 STACK_ATTEMPTS = 3
 
 
@@ -34,7 +35,7 @@ def transfer(own: Fit, separate: Sequence[Fit], searcher: Searcher, free: Search
     others: list[Fit] = []
     for fit in separate:
         factors, difference = align(own, fit)
-        alike = difference.close and _same_variables(fit, own)
+        alike = difference.close and _same_variables(fit, own) and fit.sample.confounded.mean() <= MAX_CONFOUNDED
         (kin if alike else others).append(fit._replace(sample=fit.sample.rescaled(factors)))
     sources = _sources(others, free, n_jobs)
 

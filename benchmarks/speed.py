@@ -1,0 +1,237 @@
+"""The default method's speed: against peers, as problems grow, at scale, and from the command line."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import kindag
+from benchmarks import harness
+from benchmarks.peers import run_peer
+from kindag.simulate import covariate_example, example, random_example
+
+KINDAG = [sys.executable, "-m", "kindag"]
+
+
+def fit(problem, **options):
+    return kindag.learn(problem.target, problem.auxiliary, covariates=problem.covariates, **{"n_jobs": 1} | options)
+
+
+def peer_f1(matrix, problem):
+    """An undirected edge counts as the true edge if either direction is one, which favours the peer."""
+    found, true = matrix != 0, problem.truth.weights.to_numpy() != 0
+    undirected = found & found.T
+    return 2 * (found & true).sum() / (found.sum() - undirected.sum() / 2 + true.sum())
+
+
+def contest(name, problems, peer, goal, **options):
+    ours, theirs, quick = [], [], []
+    for problem in problems:
+        dag, seconds = harness.cpu_timed(fit, problem)
+        ours.append((seconds, kindag.evaluate(dag, problem.truth)["f1"]))
+        others = list(problem.auxiliary.values()) if peer == "multi_group_lingam" else []
+        runs = [(theirs, options), (quick, {"restarts": 0})] if peer == "flop" else [(theirs, options)]
+        for results, settings in runs:
+            result = run_peer(peer, problem.target, others, **settings)
+            results.append((result.seconds, np.nan if result.matrix is None else peer_f1(result.matrix, problem)))
+    return contest_row(
+        name, goal, *(np.mean(results, 0) if results else (np.nan, np.nan) for results in (ours, theirs, quick))
+    )
+
+
+def contest_row(name, goal, ours, theirs, quick):
+    row = {"Problem": name, "kindag, s": ours[0], "Peer, s": theirs[0], "Times faster": f"{theirs[0] / ours[0]:.1f}"}
+    row |= {"Target": goal, "kindag's accuracy": ours[1], "Peer's": theirs[1]}
+    return row | {"FLOP without restarts, s": quick[0], "Its accuracy": quick[1]}
+
+
+def abide_contest(folder):
+    table = pd.read_csv(folder / "abide_ho110" / "NYU.csv.gz")
+    values = table.groupby("subject").transform(lambda series: (series - series.mean()) / series.std()).to_numpy()
+    train, held_out = values[:1760], values[1760:]
+    dag, seconds = harness.cpu_timed(kindag.learn, train, n_jobs=1)
+    results = [run_peer("flop", train, restarts=restarts) for restarts in (20, 0)]
+    peers = [(r.seconds, held_out_likelihood(r.matrix != 0, train, held_out)) for r in results]
+    return contest_row("1,760 ABIDE rows of 110 regions", 8, (seconds, dag.score(held_out) / 110), *peers)
+
+
+def held_out_likelihood(pattern, train, held_out):
+    """Per value, with least-squares weights on one graph of the equivalence class (Dor and Tarsi's extension)."""
+    left, total = np.ones(len(pattern), bool), 0.0
+    adjacent = pattern | pattern.T | np.eye(len(pattern), dtype=bool)
+    while left.any():
+        node = next(
+            j
+            for j in np.flatnonzero(left)
+            if not (pattern[j] & ~pattern[:, j] & left).any()
+            and adjacent[np.ix_(pattern[j] & left, adjacent[j] & left)].all()
+        )
+        left[node] = False
+        parents = pattern[:, node] & left
+        weights = np.linalg.lstsq(train[:, parents], train[:, node])[0]
+        variance = np.sum((train[:, node] - train[:, parents] @ weights) ** 2) / (len(train) - parents.sum())
+        total += (
+            np.log(2 * np.pi * variance) + np.mean((held_out[:, node] - held_out[:, parents] @ weights) ** 2) / variance
+        )
+    return -0.5 * total / len(pattern)
+
+
+def against_flop(args):
+    def draws(make, count=args.seeds, **options):
+        return [make(seed=seed, **options) for seed in range(count)]
+
+    rows = [
+        contest("Example 2, p = 100, n = 100", draws(example, auxiliary="none"), "flop", 4),
+        contest("Example 2, p = 100, n = 300", draws(example, auxiliary="none", n=300), "flop", 8),
+        contest("Random, p = 100, n = 300", draws(random_example, n=300), "flop", 8),
+        contest("Random, Gaussian, p = 100, n = 300", draws(random_example, n=300, noise="gaussian"), "flop", 8),
+        contest(
+            "Random, 4 edges per node, p = 100, n = 500", draws(random_example, n=500, edges_per_node=4), "flop", 8
+        ),
+        contest("Random, p = 250, n = 500", draws(random_example, 1, n=500, p=250), "flop", 8),
+        contest("Random, p = 500, n = 1,000", draws(random_example, 1, n=1000, p=500), "flop", 8),
+        abide_contest(args.data),
+        contest("Example 2, Aux2: eight studies, against one", draws(example), "flop", 1),
+    ]
+    harness.publish("speed", "flop", harness.markdown(rows))
+
+
+def against_lingam(args):
+    rows = [
+        contest("DirectLiNGAM: Example 2, p = 100, n = 300", [example(auxiliary="none", n=300)], "direct_lingam", 200),
+        contest("MultiGroupDirectLiNGAM: Example 2, Aux2, p = 30", [example(p=30)], "multi_group_lingam", 100),
+    ]
+    harness.publish("speed", "lingam", harness.markdown(pd.DataFrame(rows).iloc[:, :-2]))
+
+
+def growth(args):
+    def many_studies(count):
+        related = random_example(auxiliary="rewired", p=50)
+        graphs = [related.truth, *related.auxiliary_truth.values()][:5]  # identical, three rewired, unrelated
+        tables = {f"study{k}": graphs[k % 5].sample(300, seed=k) for k in range(count)}
+        return kindag.simulate.Simulation(related.target, tables, related.truth)
+
+    series = {
+        "Variables": ((100, 200, 500, 1000), lambda p: random_example(p=p, n=2000), "100 (time)"),
+        "Rows": ((1000, 3000, 10_000), lambda n: random_example(n=n), "12"),
+        "Studies": ((5, 15, 50), many_studies, "12"),
+    }
+    rows, figure = [], Figure((9, 2.8), layout="constrained")
+    for axes, (name, (sizes, make, goal)) in zip(figure.subplots(1, 3), series.items(), strict=True):
+        seconds, peaks = [], []
+        for size in sizes:
+            problem = make(size)
+            seconds.append(min(harness.cpu_timed(fit, problem)[1] for _ in range(2)))
+            tracemalloc.start()
+            fit(problem)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+        axes.loglog(sizes, seconds, "o-")
+        axes.set(xlabel=name, ylabel="CPU seconds")
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        axes.set_xticks([], minor=True)
+        rows.append(
+            {
+                "Ten times the": f"{name.lower()} ({sizes[0]:,} to {sizes[-1]:,})",
+                "Time grows by": seconds[-1] / seconds[0],
+            }
+            | {"Memory grows by": peaks[-1] / peaks[0], "Target": goal}
+        )
+    figure.savefig(harness.ROOT / "docs" / "images" / "growth.png", dpi=110)
+    harness.publish("speed", "growth", harness.markdown(rows, digits=1))
+
+
+def run_command(*arguments, **environment):
+    """Wall seconds, peak gigabytes and standard error of the command line, with all cores."""
+    inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    # A child's peak memory starts from its parent's, so a small process in between does the measuring.
+    measure = (
+        "import json, resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(json.dumps([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss]))"
+    )
+    command = [sys.executable, "-c", measure, *KINDAG, *map(str, arguments)]
+    done = subprocess.run(command, env=inherited | environment, capture_output=True, text=True, check=True)
+    seconds, kilobytes = json.loads(done.stdout)
+    return seconds, kilobytes * 1024 / 1e9, done.stderr
+
+
+def command_line(args):
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def timed_fit(title, goal, problem, **environment):
+            problem.target.to_parquet(folder / "data.parquet")
+            covariates = ["--covariates", ",".join(problem.covariates)] * bool(problem.covariates)
+            seconds, peak, _ = run_command(
+                "fit", folder / "data.parquet", *covariates, "-o", folder / "out", **environment
+            )
+            f1 = kindag.evaluate(folder / "out" / "model.json", problem.truth)["f1"]
+            rows.append({"Work": title, "Seconds": seconds, "Peak GB": peak, "F1": f1, "Target": goal})
+
+        rows.append(
+            {"Work": "`kindag --help`", "Seconds": min(run_command("--help")[0] for _ in range(3)), "Target": "0.3 s"}
+        )
+        small = random_example(p=20, n=200)
+        cache = {"NUMBA_CACHE_DIR": str(folder / "cache")}
+        timed_fit("A small fit, first run after installing", "20 s of compiling", small, **cache)
+        timed_fit("A small fit with its report, once compiled", "3 s", small, **cache)
+        timed_fit("p = 200, 20 covariates, n = 500", "15 s", covariate_example(p=200, q=20, n=500))
+        timed_fit("p = 5,000, n = 500", "600 s, 4 GB, F1 0.95", random_example(p=5000, n=500))
+        timed_fit("500,000 rows of 200 (0.8 GB)", "60 s, 2 GB", random_example(p=200, n=500_000))
+        sites = sorted((args.data / "abide_ho110").glob("*.csv.gz"))
+        seconds, peak, _ = run_command("fit", *sites, "--subject", "subject", "-o", folder / "out")
+        rows.append(
+            {"Work": "Five ABIDE sites, 38,000 rows of 110", "Seconds": seconds, "Peak GB": peak, "Target": "60 s"}
+        )
+    harness.publish(
+        "speed", "command-line", harness.markdown(pd.DataFrame(rows)[["Work", "Seconds", "Peak GB", "F1", "Target"]], 2)
+    )
+
+
+def cores(args):
+    rows = []
+    for name, problem in {
+        "Example 2, Aux2, p = 100": example(),
+        "Example 2, Aux2, p = 300, n = 300": example(p=300, n=300),
+        "Random, 4 edges per node, rewired studies, p = 200": random_example(
+            p=200, n=300, edges_per_node=4, auxiliary="rewired"
+        ),
+    }.items():
+        seconds, weights = {1: [], 2: []}, {}
+        for jobs in (1, 2, 1, 2):
+            start = time.perf_counter()
+            weights[jobs] = fit(problem, n_jobs=jobs).weights
+            seconds[jobs].append(time.perf_counter() - start)
+        one, two = min(seconds[1]), min(seconds[2])
+        rows.append(
+            {
+                "Eight studies": name,
+                "One core, s": one,
+                "Two, s": two,
+                "Times faster": one / two,
+                "Same result": weights[1].equals(weights[2]),
+            }
+        )
+    harness.publish("speed", "cores", harness.markdown(rows, digits=2))
+
+
+PARTS = {part.__name__: part for part in (against_flop, against_lingam, growth, command_line, cores)}
+
+if __name__ == "__main__":
+    parser = harness.parser(__doc__, seeds=3)
+    parser.add_argument("--only", choices=PARTS)
+    args = parser.parse_args()
+    fit(example(p=10))  # compile
+    for name, part in PARTS.items():
+        if args.only in (None, name):
+            part(args)
