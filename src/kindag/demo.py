@@ -10,8 +10,7 @@ from kindag import simulate
 from kindag.api.dag import DAG
 from kindag.api.evaluation import evaluate
 from kindag.api.learn import learn
-
-WINE_TARGET = 2  # the cultivar with the fewest wines
+from kindag.inference.validation import FIT
 
 
 class Showcase(NamedTuple):
@@ -39,13 +38,17 @@ def simulation(seed: int, n_jobs: int | None) -> Showcase:
 def wine(seed: int, n_jobs: int | None) -> Showcase:
     data = datasets.load_wine(as_frame=True)
     cultivars = {f"cultivar {code + 1}": wines for code, wines in data.data.groupby(data.target)}
-    target = cultivars.pop(f"cultivar {WINE_TARGET + 1}")
-    dag = learn(target, cultivars, cross_validate=True, seed=seed, n_jobs=n_jobs)
+    dags = {}
+    for name, target in cultivars.items():
+        others = {other: wines for other, wines in cultivars.items() if other != name}
+        dags[name] = learn(target, others, cross_validate=True, seed=seed, n_jobs=n_jobs)
+    scores = {name: dag.tables["validation"].set_index("model")["log_likelihood"] for name, dag in dags.items()}
     return Showcase(
-        "Real data: the chemistry of Italian wines. The cultivar with the fewest wines is the target, and the other "
-        "two are its auxiliary studies. There is no known graph, so held-out wines are scored; higher is better.",
-        dag,
-        dag.tables["validation"][["model", "log_likelihood"]],
+        "Real data: the chemistry of Italian wines. Each of three cultivars is the target in turn, helped by the "
+        "other two. There is no known graph, so the table gives the log-likelihood of held-out wines; higher is "
+        "better. The files are those of the cultivar with the fewest wines.",
+        dags[min(cultivars, key=lambda name: len(cultivars[name]))],
+        pd.DataFrame(scores).rename(index={FIT: "with transfer"}).reset_index(names="fit"),
     )
 
 

@@ -3,6 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
+PACKAGES = {"cupy": "cupy-cuda13x"}  # where pip knows a module by another name
+
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and, where there is one, the remedy."""
@@ -17,8 +19,9 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        package = module.partition(".")[0]
+        name = module.partition(".")[0]
+        package = PACKAGES.get(name, name)
         raise MissingExtraError(
-            f"This needs {package}, which is optional and not installed. Install it with: pip install {package} "
+            f"This needs {name}, which is optional and not installed. Install it with: pip install {package} "
             f'(or, in a clone of kindag: pip install ".[{extra}]")'
         ) from error

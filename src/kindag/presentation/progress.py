@@ -10,7 +10,7 @@ from typing import Any
 from kindag.core.jobs import reporting
 from kindag.presentation.printable import printable
 
-COMPILING = "Compiling kindag's numerical code. This happens once after installing; later runs start at once."
+COMPILING = "Compiling numerical code that kindag has not used before. It is kept, so this happens only once."
 
 
 @contextmanager
