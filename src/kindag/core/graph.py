@@ -89,7 +89,8 @@ class Graph:
 
     def layers(self) -> list[Ints]:
         """Nodes by their longest distance to a leaf. Reversed, it is an order with causes first."""
-        left, layers = np.ones(len(self.variables), bool), []
+        left = np.ones(len(self.variables), bool)
+        layers: list[Ints] = []
         while left.any():
             leaves = left.copy()
             leaves[self.source[left[self.target]]] = False

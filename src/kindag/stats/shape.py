@@ -67,5 +67,5 @@ def shape_gain(residual: Floats, worth: float) -> float:
     heavy = -worth * (_STUDENT + 4 * student / n)
     top = max(max(max(laplace, power4), max(power8, power16)), max(heavy, 0.0))
     total = exp(-top) + exp(laplace - top) + exp(power4 - top) + exp(power8 - top) + exp(power16 - top)
-    skew = _SKEW * worth * (odd / n) ** 2 - 0.5 * log(worth)
+    skew = _SKEW * worth * (float(odd) / n) ** 2 - 0.5 * log(worth)
     return top + log((total + exp(heavy - top)) / 12) + max(skew, 0.0) + log1p(exp(-abs(skew)))

@@ -25,7 +25,8 @@ class Estimates(NamedTuple):
     freedom: Floats  # rows left to estimate that noise
 
     def where(self, keep: Bools) -> "Estimates":
-        return self._make(column[keep] for column in self)
+        columns: list[np.ndarray] = list(self)
+        return Estimates(*(column[keep] for column in columns))
 
     def rescaled(self, factors: Floats) -> "Estimates":
         """The estimates after each variable is multiplied by its factor."""

@@ -121,8 +121,8 @@ def _without_unsupported_slopes(outcome: _Outcome, designs: Sequence[Design], te
     candidates = np.tile(np.arange(len(terms)) < p, (p, 1))
     for node in np.unique(graph.node[graph.term >= p]):
         chosen = graph.term[graph.node == node]
-        lenders = np.flatnonzero(outcome.debts.lenders[graph.node == node].any(0))
-        supported = supported_terms([designs[0], *(designs[1 + k] for k in lenders)], terms[node], terms[chosen])
+        lenders = np.flatnonzero(outcome.debts.lenders[graph.node == node].any(0)).tolist()
+        supported = supported_terms([designs[0], *(designs[1 + k] for k in lenders)], int(terms[node]), terms[chosen])
         candidates[node, chosen] |= np.isin(terms[chosen], supported)
     return None if candidates[graph.node, graph.term].all() else candidates
 

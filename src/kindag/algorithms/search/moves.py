@@ -9,6 +9,7 @@ from kindag.algorithms.search.parent_sets import (
     N_SETS,
     OVERFLOWED,
     TOLERANCE,
+    Index,
     Problem,
     Table,
     entry,
@@ -46,7 +47,7 @@ def new_walk(order: Ints, precedes: Bools) -> Walk:
 
 
 @inner
-def _carry(problem: Problem, table: Table, walk: Walk, node: int, goal: int, limit: float) -> int:
+def _carry(problem: Problem, table: Table, walk: Walk, node: Index, goal: Index, limit: float) -> Index:
     """Price every place from the node's own towards `goal`, changing nothing. Return the last place reached."""
     order, current, rank, sets = walk.now[ORDER], walk.now[SETS], walk.now[RANK], table.sets
     home = place = rank[node] // 2
@@ -71,7 +72,7 @@ def _carry(problem: Problem, table: Table, walk: Walk, node: int, goal: int, lim
 
 
 @inner
-def _enqueue(walk: Walk, node: int) -> None:
+def _enqueue(walk: Walk, node: Index) -> None:
     if not walk.queued[node]:
         walk.queued[node] = True
         walk.queue[(walk.counts[QUEUE_HEAD] + walk.counts[QUEUE_LENGTH]) % len(walk.queue)] = node
@@ -79,7 +80,7 @@ def _enqueue(walk: Walk, node: int) -> None:
 
 
 @inner
-def _settle(problem: Problem, table: Table, walk: Walk, node: int, goal: int) -> None:
+def _settle(problem: Problem, table: Table, walk: Walk, node: Index, goal: Index) -> None:
     """Move the node to a place that has been priced, and queue the nodes whose neighbours change."""
     order, current, rank = walk.now[ORDER], walk.now[SETS], walk.now[RANK]
     home = rank[node] // 2
@@ -110,7 +111,7 @@ def advance(problem: Problem, table: Table, walk: Walk, starts: Ints, terms: Int
         work += 16 * p
         if counts[PLACED] < p:
             node = now[ORDER, counts[PLACED]]
-            index = np.int64(0)
+            index: Index = np.int64(0)
             for at in range(starts[node] - 1, starts[node + 1]):
                 index = toggled(problem, table, node, index, terms[at] if at >= starts[node] else -1) or index
             now[SETS, node] = best[SETS, node] = improved(problem, table, node, index, now[RANK])

@@ -6,7 +6,7 @@ adding or dropping, so that growing and shrinking a parent set is mostly a walk 
 """
 
 from math import log, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -15,8 +15,12 @@ from kindag.core.arrays import Bools, Floats, Ints
 from kindag.stats.shape import shape_gain
 
 # These kernels never allocate. Without reference counting they run several times faster.
-entry = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-inner = njit(fastmath=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+entry = njit(cache=True, nogil=True, **_OPTIONS)
+_INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+inner = njit(**_INNER_OPTIONS)
+# Arguments are cast to np.int64 so that each kernel is compiled once.
+Index = int | np.int64
 
 BARRED = 1e9  # the penalty of a forbidden term, and minus that of a required one
 TOLERANCE = 1e-3  # nats; smaller gains are rounding
@@ -62,7 +66,7 @@ class Table(NamedTuple):
     residual: Floats
 
 
-def new_table(problem: Problem, capacity: int) -> Table:
+def new_table(problem: Problem, capacity: Index) -> Table:
     """`capacity` is a power of two."""
     p, n_terms = problem.penalty.shape
     width = len(problem.size_cost)
@@ -82,7 +86,7 @@ def new_table(problem: Problem, capacity: int) -> Table:
 
 
 @inner
-def _regress(gram: Floats, node: int, terms: Ints, factor: Floats, vectors: Floats) -> float:
+def _regress(gram: Floats, node: Index, terms: Ints, factor: Floats, vectors: Floats) -> float:
     """Return the RSS. Leave the Cholesky factor (diagonal inverted) and, in vectors[0], the coefficients."""
     beta, rss = vectors[0], gram[node, node]
     for a in range(len(terms)):
@@ -109,7 +113,7 @@ def _regress(gram: Floats, node: int, terms: Ints, factor: Floats, vectors: Floa
 
 
 @inner
-def toggled(problem: Problem, table: Table, node: int, origin: int, term: int) -> int:
+def toggled(problem: Problem, table: Table, node: Index, origin: Index, term: Index) -> Index:
     """The row of the set `origin` with `term` added or dropped. Row 0 and term -1 give the empty set."""
     sets, slots, pool, counts = table.sets, table.slots, table.pool, table.counts
     key = table.keys[len(problem.owner) + node] if term < 0 else sets[origin].key ^ table.keys[term]
@@ -161,7 +165,7 @@ def toggled(problem: Problem, table: Table, node: int, origin: int, term: int) -
 
 
 @inner
-def explained_shares(problem: Problem, table: Table, node: int, index: int) -> None:
+def explained_shares(problem: Problem, table: Table, node: Index, index: Index) -> None:
     """Leave in vectors[2] the share of the RSS that each term removes when the set's other terms are fitted too."""
     gram, factor, solved, found = problem.gram, table.factor, table.solved, table.sets[index]
     terms = table.pool[found.start : found.start + found.size]
@@ -198,7 +202,7 @@ def explained_shares(problem: Problem, table: Table, node: int, index: int) -> N
 
 
 @inner
-def _list_moves(problem: Problem, table: Table, node: int, index: int) -> None:
+def _list_moves(problem: Problem, table: Table, node: Index, index: Index) -> None:
     found, pool, penalty, half = table.sets[index], table.pool, problem.penalty[node], 0.5 * problem.worth
     start = end = table.counts[POOL_USED]
     if start + 2 * len(penalty) > len(pool):
@@ -240,7 +244,7 @@ def _list_moves(problem: Problem, table: Table, node: int, index: int) -> None:
 
 
 @inner
-def improved(problem: Problem, table: Table, node: int, index: int, rank: Ints) -> int:
+def improved(problem: Problem, table: Table, node: Index, index: Index, rank: Ints) -> Index:
     """Make the set fit an order, then grow and shrink it until nothing helps. Parents have a lower `rank`."""
     sets, pool, owner = table.sets, table.pool, problem.owner
     for term in pool[sets[index].start : sets[index].start + sets[index].size]:

@@ -82,7 +82,8 @@ class Searcher:
         selected[start.node, start.term] = True
         selected = (selected & (problem.penalty < BARRED / 2)) | (problem.penalty < -BARRED / 2)
         order = self.constraints.consistent_order(start.order) if precedes.any() else start.order
-        return Climb(problem, precedes, Solution(order, *np.nonzero(selected)))
+        node, term = np.nonzero(selected)
+        return Climb(problem, precedes, Solution(order, node, term))
 
     def _problem(self, sample: Sample, cost: Floats) -> Problem:
         p, n_terms = cost.shape

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kindag.algorithms.search.climb import Solution
-from kindag.core.arrays import Floats
+from kindag.core.arrays import Bools, Floats
 
 FIRST_GUESS = 0.85  # times the log of the number of terms: the prior cost of a term before any graph is known
 GUARD = 0.7  # nats, because a search over orders finds more chance fits than one regression does
@@ -21,11 +21,11 @@ def learned_prior(solution: Solution, n_terms: int) -> Floats:
     p = len(solution.order)
     selected = np.zeros((p, n_terms // p, p), bool)
     selected[solution.node, solution.term // p, solution.term % p] = True
-    joined = selected.any(1)
+    joined = np.asarray(selected.any(1))
     edges, pairs = joined.sum(), p * (p - 1) / 2
     # One imagined edge at the first guess keeps an empty graph from ruling everything out.
     density = (edges + 1) / (pairs + max(p, 10) ** FIRST_GUESS)
-    rate = np.float32(density) * _propensity(joined.sum(1), joined, 1) * _propensity(joined.sum(0), joined, 0)
+    rate = np.multiply(float(density) * _propensity(joined, 1), _propensity(joined, 0))
     rate = np.repeat(rate[:, None, :], selected.shape[1], axis=1)
     if n_terms > p:
         count = selected.sum(1, keepdims=True)
@@ -38,10 +38,11 @@ def learned_prior(solution: Solution, n_terms: int) -> Floats:
     return np.log(1 / rate - 1) + np.float32(GUARD)
 
 
-def _propensity(degree: Floats, joined: Floats, axis: int) -> Floats:
+def _propensity(joined: Bools, axis: int) -> Floats:
     """How many more edges than average a node has, not counting the pair itself, under a gamma-Poisson model."""
-    mean, excess = degree.mean(), degree.var() - degree.mean()
+    degree = joined.sum(axis, keepdims=True).astype(np.float32)
+    mean, excess = float(degree.mean()), float(degree.var() - degree.mean())
     if excess <= 0:
         return np.ones(joined.shape, np.float32)
     strength = max(mean**2 / excess, 0.25)
-    return ((np.expand_dims(degree, axis) - joined + strength) / (mean + strength)).astype(np.float32)
+    return (degree + strength - joined) / (mean + strength)
