@@ -1,6 +1,7 @@
 """Where the variables lie in the brain."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from os import PathLike
 from typing import Any
 
@@ -32,7 +33,7 @@ def read_coordinates(coordinates: Any, variables: Sequence[str]) -> Floats:
     _refuse([name for name in variables if spelling[name] in repeated], "have more than one row")
     rows = table[list(AXES)].set_axis(names).loc[list(spelling.values())]
     points = rows.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
-    _refuse([variables[j] for j in np.flatnonzero(~np.isfinite(points).all(1))], "have no number under x, y or z")
+    _refuse(list(compress(variables, ~np.isfinite(points).all(1))), "have no number under x, y or z")
     return points
 
 

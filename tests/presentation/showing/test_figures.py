@@ -79,6 +79,15 @@ def test_a_comparison_has_the_first_graphs_own_edges_above(in_brain, comparison,
     figure.savefig(BytesIO())
 
 
+def test_a_comparison_of_weights_alone_shows_them_in_the_same_places(make_graph):
+    a = make_graph(("u", "v", "w"), {("u", "v"): 0.9, ("u", "w"): 0.1})
+    b = make_graph(("w", "v", "u"), {("u", "v"): -0.1, ("u", "w"): 0.9})
+    above, below = kindag.compare(kindag.DAG(a), kindag.DAG(b)).plot().axes
+    assert below.get_title("left").startswith("Weights that differ")
+    assert drawn(above, a.variables)["u", "v"][0] == POSITIVE and drawn(below, b.variables)["u", "v"][0] == NEGATIVE
+    assert (above.collections[-1].get_offsets() == below.collections[-1].get_offsets()[::-1]).all()
+
+
 def test_covariate_bands_follow_the_covariance(clinic):
     (by_age,) = plot_covariates(clinic, "age").axes
     age, weight = by_age.lines[0].get_data()

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -171,7 +170,7 @@ def test_covariate_controls_give_the_weights_of_the_library(show, clinic, region
     page.locator("#kind").select_option("modulated")
     at = graph_at(clinic, {"age": 23, "sex": "male"})
     shown = {row["source"]: (float(row["weight"]), float(row["std error"])) for row in rows(page)}
-    assert list(shown) == ["tar", "smoke"] and set(lines(page, clinic)) == {("tar", "cough"), ("smoke", "tar")}
+    assert set(shown) == {"tar", "smoke"} and set(lines(page, clinic)) == {("tar", "cough"), ("smoke", "tar")}
     for source, edge in (("smoke", 0), ("tar", 2)):
         assert shown[source] == pytest.approx((at.edge_weights[edge], at.edge_errors[edge]), rel=0.005)
 
@@ -260,7 +259,7 @@ def test_the_comparison_has_the_first_graphs_own_edges_above(show, comparison, r
 
 
 def test_writing_a_report_loads_no_plotting_library(clinic, tmp_path):
-    kindag.DAG(replace(clinic, settings={})).save(tmp_path / "model.json")
+    kindag.DAG(clinic).save(tmp_path / "model.json")
     script = "import sys, kindag; kindag.load('model.json').report('report.html'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True, text=True)
     assert not {"matplotlib", "nilearn", "plotly.graph_objs._figure"} & set(loaded.stdout.split())

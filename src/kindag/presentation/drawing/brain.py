@@ -1,7 +1,7 @@
 """Coronal, axial and sagittal views, side by side."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,5 +54,6 @@ def _outline(direction: str) -> list[Floats]:
     steps, lines = np.linspace(0, 1, 5), []
     for patch in axes.patches:
         in_mm = patch.get_path().transformed(patch.get_transform() - axes.transData)
-        lines.append(np.vstack([curve(steps) for curve, _ in in_mm.iter_bezier() if curve.degree]))
+        pieces: Any = in_mm.iter_bezier()  # matplotlib's type stub leaves out the code that comes with each curve
+        lines.append(np.vstack([curve(steps) for curve, _ in pieces if curve.degree]))
     return lines

@@ -1,5 +1,7 @@
 """The layout by topological layer: causes at the top, leaves at the bottom, long layers wrapped."""
 
+from collections.abc import Sequence
+
 import networkx as nx
 import numpy as np
 from scipy.spatial import KDTree
@@ -24,14 +26,25 @@ GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 def layered_scene(network: Network, frame: tuple[float, float] | None = None) -> Scene:
     """With a frame (width, height), the scene fills it, and is larger only if the labels need more room."""
+    return _scene(network, _places([network])[0], frame)
+
+
+def matching_scenes(networks: Sequence[Network]) -> list[Scene]:
+    """Scenes in which a name has the same place from left to right, so that they can be compared."""
+    return [_scene(network, places, None) for network, places in zip(networks, _places(networks), strict=True)]
+
+
+def _scene(network: Network, places: Floats, frame: tuple[float, float] | None) -> Scene:
     widths = np.array([len(label(name)) for name in network.names]) * 0.6 * FONT_SIZE + 2.5 * NODE_SIZE
     depths = np.unique(network.depths)[::-1]
     layers = [np.flatnonzero(network.depths == depth) for depth in depths]
-    span, places = _span(widths, layers, frame), _places(network)
+    span = _span(widths, layers, frame)
     rows_of = [_rows(layer, places, widths, span) for layer in layers]
     # Wrapped rows lie closer together than layers do.
     wrapped = WRAPPED_HEIGHT * (sum(map(len, rows_of)) - len(layers))
-    height, tallest = (frame[1], np.inf) if frame else (max(PAGE_HEIGHT, 0.5 * span), LAYER_HEIGHTS[1])
+    # A few wide layers need more height than usual, or their edges would lie flat.
+    usual = max(PAGE_HEIGHT, 0.5 * span), max(LAYER_HEIGHTS[1], 0.35 * span / len(layers))
+    height, tallest = (frame[1], np.inf) if frame else usual
     layer_height = float(np.clip((height - wrapped) / len(layers), LAYER_HEIGHTS[0], tallest))
 
     points, bands, captions, top = np.zeros((len(widths), 2)), [], [], 0.0
@@ -47,7 +60,7 @@ def layered_scene(network: Network, frame: tuple[float, float] | None = None) ->
     return Scene(width, top, points[None], _bends(network, points), tuple(captions), tuple(bands[::-2]))
 
 
-def _span(widths: Floats, layers: list[Ints], frame: tuple[float, float] | None) -> float:
+def _span(widths: Floats, layers: Sequence[Ints], frame: tuple[float, float] | None) -> float:
     """A small graph gets less than the page. A large one gets more, so that it stays about as wide as it is high."""
     roomy = 1.5 * max(widths[layer].sum() for layer in layers) + 14 * len(widths)
     square = np.sqrt(1.5 * widths.sum() * WRAPPED_HEIGHT / ROW_FILL)
@@ -55,21 +68,28 @@ def _span(widths: Floats, layers: list[Ints], frame: tuple[float, float] | None)
     return float(max(max(width, LEAST_WIDTH) - MARGIN, square))
 
 
-def _places(network: Network) -> Floats:
-    """Per node, from 0 to 1: an order that keeps strong edges short. NaN for a node without edges."""
-    places = np.full(len(network.names), np.nan)
-    if not len(network.source):
-        return places
-    skeleton, pulls = nx.Graph(), (1.0 + network.classes) ** 2
-    skeleton.add_weighted_edges_from(zip(network.source.tolist(), network.target.tolist(), pulls, strict=True))
+def _places(networks: Sequence[Network]) -> list[Floats]:
+    """Per network and node, from 0 to 1: an order that keeps strong edges short. NaN for a name without edges."""
+    index: dict[str, int] = {}
+    codes = [np.array([index.setdefault(name, len(index)) for name in network.names]) for network in networks]
+    skeleton, places = nx.Graph(), np.full(len(index), np.nan)
+    for network, code in zip(networks, codes, strict=True):
+        ends = code[network.source].tolist(), code[network.target].tolist()
+        skeleton.add_weighted_edges_from(zip(*ends, (1.0 + network.classes) ** 2, strict=True))
+    if len(skeleton):
+        nodes, ranks = _ranked(skeleton)
+        places[nodes] = (ranks + 0.5) / len(nodes)
+    return [places[code] for code in codes]
+
+
+def _ranked(skeleton: nx.Graph) -> tuple[Ints, Ints]:
     nodes = np.array(nx.spectral_ordering(skeleton, tol=1e-4, method="tracemin_lu", seed=0))
     # The spectral order finds the clusters. Moving each node towards its neighbours sorts out their insides.
     adjacency, ranks = nx.to_scipy_sparse_array(skeleton, nodes.tolist()), np.arange(len(nodes))
     totals = adjacency.sum(1)
     for _ in range(SWEEPS):
         ranks = np.argsort(np.argsort(ranks + adjacency @ ranks / totals, kind="stable"))
-    places[nodes] = (ranks + 0.5) / len(nodes)
-    return places
+    return nodes, ranks
 
 
 def _rows(layer: Ints, places: Floats, widths: Floats, span: float) -> list[tuple[Ints, Floats]]:

@@ -12,6 +12,7 @@ OUTLINE = "#b8c0c9"
 
 FONT_SIZE = 11
 NODE_SIZE = 9
+LABEL_DROP = 4  # labels lie this far below their node, clear of the arrowheads, which come from above
 LEGEND_HEIGHT = 34
 COLOUR_BAR_WIDTH = 64
 DASHES = (5.0, 3.5)

@@ -14,7 +14,7 @@ from kindag.inference.comparison import Comparison
 from kindag.presentation.coordinates import read_coordinates
 from kindag.presentation.drawing import style
 from kindag.presentation.drawing.brain import brain_scene
-from kindag.presentation.drawing.layered import layered_scene
+from kindag.presentation.drawing.layered import layered_scene, matching_scenes
 from kindag.presentation.drawing.network import Network, differences
 from kindag.presentation.drawing.scene import Scene
 from kindag.presentation.plots.painting import PLAIN, extent, paint
@@ -41,7 +41,7 @@ def plot_graph(
         network = network.around(graph.variables.index(str(around)))
     if ax is None:
         return _figure([(network, layered_scene(network))])
-    width, height = ax.bbox.size / ax.figure.dpi / INCHES_PER_UNIT
+    width, height = np.divide(ax.bbox.size, ax.figure.dpi * INCHES_PER_UNIT)
     paint(ax, network, layered_scene(network, (width, height - style.LEGEND_HEIGHT)))
     return ax.get_figure(root=True)  # type: ignore[return-value]
 
@@ -53,15 +53,19 @@ def plot_brain(graph: Graph, coordinates: Any, *, min_weight: float = 0.0, min_s
 
 
 def plot_comparison(comparison: Comparison, coordinates: Any = None) -> Figure:
-    """Edges only in the first graph above, and only in the second below: in three brain views, or else by layer."""
-    networks = [network.with_edges(only) for network, only in differences(comparison)]
-    scenes = [
-        layered_scene(network)
-        if coordinates is None
-        else brain_scene(network, read_coordinates(coordinates, network.names))
-        for network in networks
-    ]
-    titles = [f"Edges only in {style.label(name)}" for name in comparison.names]
+    """Edges only in the first graph above, and only in the second below: in three brain views, or else by layer.
+
+    If the graphs differ only in weights, the rows show those weights.
+    """
+    sides = differences(comparison)
+    structural = any(only.any() for _, only in sides) or comparison.edges.empty
+    networks = [network.with_edges(only) if structural else network for network, only in sides]
+    if coordinates is None:
+        scenes = matching_scenes(networks)
+    else:
+        scenes = [brain_scene(network, read_coordinates(coordinates, network.names)) for network in networks]
+    heading = "Edges only in" if structural else "Weights that differ, as in"
+    titles = [f"{heading} {style.label(name)}" for name in comparison.names]
     return _figure(list(zip(networks, scenes, strict=True)), titles)
 
 

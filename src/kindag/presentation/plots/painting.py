@@ -71,7 +71,7 @@ def _paint_edges(axes: Axes, network: Network, points: Floats, bends: Floats, un
     axes.add_collection(LineCollection(list(lines), colors=colours, linewidths=widths * unit, linestyles=dashes))
     heads = np.stack([tip, base + wing, base - wing], 1)[headed]
     shades = [colour for colour, o in zip(colours, headed, strict=True) if o]
-    axes.add_collection(PolyCollection(list(heads), facecolors=shades, linewidths=0, zorder=2))
+    axes.add_collection(PolyCollection(list(heads), facecolors=shades, linewidths=0, zorder=2.7))
 
 
 def _paint_nodes(axes: Axes, network: Network, scene: Scene, unit: float) -> None:
@@ -90,7 +90,7 @@ def _paint_nodes(axes: Axes, network: Network, scene: Scene, unit: float) -> Non
         return
     axes.scatter(x, y, color=style.INK, **look)
     halo = [withStroke(linewidth=3 * unit, foreground="white")]
-    for name, left, middle in zip(network.names, x + 0.8 * style.NODE_SIZE, y, strict=True):
+    for name, left, middle in zip(network.names, x + 0.9 * style.NODE_SIZE, y + style.LABEL_DROP, strict=True):
         if font >= SMALLEST_FONT:
             text = style.label(name)
             # The halo is a separate artist, because an effect would turn the label into outlines in SVG and PDF.

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from importlib.util import find_spec
 from io import BytesIO
@@ -17,7 +17,7 @@ from kindag.core.graph import Graph
 from kindag.inference.comparison import Comparison
 from kindag.presentation.coordinates import read_coordinates
 from kindag.presentation.drawing.brain import brain_scene
-from kindag.presentation.drawing.layered import layered_scene
+from kindag.presentation.drawing.layered import matching_scenes
 from kindag.presentation.drawing.network import Network, differences
 from kindag.presentation.files import PathLike, atomic_path
 from kindag.presentation.printable import printable
@@ -36,7 +36,7 @@ def write_report(graph: Graph, path: PathLike, coordinates: Any = None) -> None:
     if "sizes" in records and graph.encoding.subject is None:
         records["sizes"] = records["sizes"].drop(columns="subjects")
     data = {
-        **_views(Network.of(graph), coordinates),
+        **_views([Network.of(graph)], coordinates)[0],
         "edges": {column: payload.plain(edges[column]) for column in EDGE_COLUMNS if column in edges},
         "standardising": payload.plain(graph.standardising),
         "covariates": payload.covariate_data(graph),
@@ -49,9 +49,10 @@ def write_report(graph: Graph, path: PathLike, coordinates: Any = None) -> None:
 
 def write_comparison_report(comparison: Comparison, path: PathLike, coordinates: Any = None) -> None:
     tables = {"edges": comparison.edges, "layers": comparison.layers}
+    networks, only = zip(*differences(comparison), strict=True)
     data = {
         "names": payload.plain(comparison.names),
-        "sides": [{**_views(side, coordinates), "only": payload.plain(only)} for side, only in differences(comparison)],
+        "sides": [{**view, "only": payload.plain(only[k])} for k, view in enumerate(_views(networks, coordinates))],
         "tables": {name: payload.table_data(table) for name, table in tables.items()},
     }
     titles = [f"{name} ({place})" for name, place in zip(data["names"], ("above", "below"), strict=True)]
@@ -80,13 +81,21 @@ def graph_html(graph: Graph) -> str:
     )
 
 
-def _views(network: Network, coordinates: Any) -> payload.Json:
-    views = {"network": payload.network_data(network), "layered": payload.scene_data(layered_scene(network))}
-    if coordinates is None:
-        return {**views, "brain": None}
+def _views(networks: Sequence[Network], coordinates: Any) -> list[payload.Json]:
+    return [
+        {
+            "network": payload.network_data(network),
+            "layered": payload.scene_data(scene),
+            "brain": None if coordinates is None else _brain(network, coordinates),
+        }
+        for network, scene in zip(networks, matching_scenes(networks), strict=True)
+    ]
+
+
+def _brain(network: Network, coordinates: Any) -> payload.Json:
     # Without nilearn the views have no outline, and the page says how to get it.
-    scene = brain_scene(network, read_coordinates(coordinates, network.names), find_spec("nilearn") is not None)
-    return {**views, "brain": payload.scene_data(scene)}
+    outlined = find_spec("nilearn") is not None
+    return payload.scene_data(brain_scene(network, read_coordinates(coordinates, network.names), outlined))
 
 
 def _settings(settings: Mapping[str, Any]) -> dict[str, str]:

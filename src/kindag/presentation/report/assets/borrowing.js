@@ -2,7 +2,11 @@
 
 const STUDY_HEIGHT = 20;
 const MAP_TITLE_HEIGHT = 30;
-const GREENS = [[0, "#f7faf7"], [0.5, "#74c476"], [1, "#00441b"]];
+const GREENS = [
+  [0, "#f7faf7"],
+  [0.5, "#74c476"],
+  [1, "#00441b"],
+];
 
 function drawBorrowing(plot, maps, { names, labels }) {
   const { nodes, studies } = maps[0];
@@ -21,8 +25,20 @@ function drawBorrowing(plot, maps, { names, labels }) {
     width: Math.min(plot.clientWidth, margin(studies) + 100 + Math.max(32 * nodes.length, 300)),
     height: height + margin(labels),
     margin: { l: margin(studies), r: 80, t: 0, b: margin(labels), autoexpand: false },
-    xaxis: { ...axis(nodes.map((node) => labels[node])), tickangle: -90, tickfont: { size: nodes.length > 70 ? 8 : 11 }, nticks: Math.floor(plot.clientWidth / 8), anchor: "free", position: 0 },
-    coloraxis: { colorscale: GREENS, cmin: 0, cmax: 1, colorbar: { thickness: 10, outlinewidth: 0, dtick: 0.5, x: 1, len: Math.min(height, 140), lenmode: "pixels" } },
+    xaxis: {
+      ...axis(nodes.map((node) => labels[node])),
+      tickangle: -90,
+      tickfont: { size: nodes.length > 70 ? 8 : 11 },
+      nticks: Math.floor(plot.clientWidth / 8),
+      anchor: "free",
+      position: 0,
+    },
+    coloraxis: {
+      colorscale: GREENS,
+      cmin: 0,
+      cmax: 1,
+      colorbar: { thickness: 10, outlinewidth: 0, dtick: 0.5, x: 1, len: Math.min(height, 140), lenmode: "pixels" },
+    },
     annotations: [],
     font: FONT,
     hoverlabel: HOVER,
@@ -30,11 +46,38 @@ function drawBorrowing(plot, maps, { names, labels }) {
   const traces = maps.map(({ title, shares }, place) => {
     const suffix = place ? place + 1 : "";
     const top = 1 - (place * (mapHeight + MAP_TITLE_HEIGHT) + MAP_TITLE_HEIGHT) / height;
-    layout[`yaxis${suffix}`] = { ...axis(studies), autorange: "reversed", fixedrange: true, domain: [Math.max(top - mapHeight / height, 0), top] };
-    layout.annotations.push({ text: title, xref: "paper", yref: "paper", x: 0, y: top, xanchor: "left", yanchor: "bottom", showarrow: false, font: { size: 12 } });
-    const text = shares.map((row, k) => row.map((share, j) => plotText(`${names[nodes[j]]} from ${studies[k]}: ${share ?? 0}`)));
+    layout[`yaxis${suffix}`] = {
+      ...axis(studies),
+      autorange: "reversed",
+      fixedrange: true,
+      domain: [Math.max(top - mapHeight / height, 0), top],
+    };
+    layout.annotations.push({
+      text: title,
+      xref: "paper",
+      yref: "paper",
+      x: 0,
+      y: top,
+      xanchor: "left",
+      yanchor: "bottom",
+      showarrow: false,
+      font: { size: 12 },
+    });
+    const text = shares.map((row, k) =>
+      row.map((share, j) => plotText(`${names[nodes[j]]} from ${studies[k]}: ${share ?? 0}`)),
+    );
     const gaps = { xgap: nodes.length > 200 ? 0 : 1, ygap: studies.length > 60 ? 0 : 1 };
-    return { type: "heatmap", x: keys(nodes), y: keys(studies), z: shares, yaxis: `y${suffix}`, coloraxis: "coloraxis", text, hoverinfo: "text", ...gaps };
+    return {
+      type: "heatmap",
+      x: keys(nodes),
+      y: keys(studies),
+      z: shares,
+      yaxis: `y${suffix}`,
+      coloraxis: "coloraxis",
+      text,
+      hoverinfo: "text",
+      ...gaps,
+    };
   });
   Plotly.react(plot, traces, layout, plotConfig("borrowing", ["zoomIn2d", "zoomOut2d", "resetScale2d"]));
 }

@@ -1,7 +1,7 @@
 // The page that compares two graphs.
 
 const kind = byId("kind");
-if (!DATA.sides.some(({ only }) => only.includes(true))) kind.querySelector("[value=all]").defaultSelected = true;
+if (!DATA.sides.some(({ only }) => only.includes(true))) kind.querySelector("[value=changed]").defaultSelected = true;
 
 const sides = DATA.sides.map(({ network, only }, k) => ({
   network,
@@ -17,7 +17,9 @@ for (const row of rows) row[change] = changes[row[change]] ?? row[change];
 const edgeTable = new Table(byId("edge-table"), columns);
 
 const explorer = new Explorer(sides, () => {
-  const title = { only: "Edges only in", changed: "Weights that differ, as in", all: "All differences, as in" }[kind.value];
+  const title = { only: "Edges only in", changed: "Weights that differ, as in", all: "All differences, as in" }[
+    kind.value
+  ];
   for (const heading of document.querySelectorAll("[data-side]")) {
     heading.textContent = `${title} ${DATA.names[heading.dataset.side]}`;
   }

@@ -62,9 +62,15 @@ class Covariates {
   }
 
   menu(column) {
-    const isStart = (level) => column.slots.every((slot) => Math.abs(this.pointWith(column, level)[slot] - this.start[slot]) < 1e-9);
+    const isStart = (level) =>
+      column.slots.every((slot) => Math.abs(this.pointWith(column, level)[slot] - this.start[slot]) < 1e-9);
     const options = column.levels.map((level) => element("option", { defaultSelected: isStart(level) }, level));
-    const input = element("select", { autocomplete: "off" }, element("option", {}, "as mixed in the target"), ...options);
+    const input = element(
+      "select",
+      { autocomplete: "off" },
+      element("option", {}, "as mixed in the target"),
+      ...options,
+    );
     const mixed = () => this.point.map((value, slot) => (column.slots.includes(slot) ? 0 : value));
     return {
       input,
@@ -113,16 +119,37 @@ class Covariates {
     const { low, high } = this.features[column.slots[0] - 1];
     const values = column.levels ?? indices(CURVE_STEPS + 1).map((step) => low + ((high - low) * step) / CURVE_STEPS);
     const estimates = values.map((value) => this.estimate(edge, this.pointWith(column, value)));
-    const [y, margins] = [estimates.map(({ weight }) => weight), estimates.map(({ error }) => STYLE.BAND_ERRORS * error)];
-    const xaxis = { title: { text: plotText(column.name), standoff: 4 }, showgrid: false, zeroline: false, showline: true };
-    const main = { name: "weight", y, hovertemplate: "%{y:.3g}<extra></extra>", line: { color: STYLE.INK, width: 1.7 } };
+    const [y, margins] = [
+      estimates.map(({ weight }) => weight),
+      estimates.map(({ error }) => STYLE.BAND_ERRORS * error),
+    ];
+    const xaxis = {
+      title: { text: plotText(column.name), standoff: 4 },
+      showgrid: false,
+      zeroline: false,
+      showline: true,
+    };
+    const main = {
+      name: "weight",
+      y,
+      hovertemplate: "%{y:.3g}<extra></extra>",
+      line: { color: STYLE.INK, width: 1.7 },
+    };
     let traces;
     if (column.levels) {
       const x = indices(values.length);
       Object.assign(xaxis, { tickvals: x, ticktext: values.map(plotText), range: [-0.5, x.length - 0.5] });
-      traces = [{ ...main, x, mode: "markers", marker: { color: STYLE.INK }, error_y: { array: margins, thickness: 1.2 } }];
+      traces = [
+        { ...main, x, mode: "markers", marker: { color: STYLE.INK }, error_y: { array: margins, thickness: 1.2 } },
+      ];
     } else {
-      const limit = (sign) => ({ x: values, y: y.map((w, k) => w + sign * margins[k]), mode: "lines", line: { width: 0 }, hoverinfo: "skip" });
+      const limit = (sign) => ({
+        x: values,
+        y: y.map((w, k) => w + sign * margins[k]),
+        mode: "lines",
+        line: { width: 0 },
+        hoverinfo: "skip",
+      });
       const now = { x: [this.valueOf(column)], y: [this.estimate(edge).weight], mode: "markers", hoverinfo: "skip" };
       traces = [
         { ...limit(-1), name: "low" },
@@ -138,7 +165,14 @@ class Covariates {
       height: 165,
       margin: { l: 48, r: 8, t: 4, b: 36 },
       xaxis: { ...axis, ...xaxis },
-      yaxis: { ...axis, title: { text: "weight", standoff: 4 }, rangemode: "tozero", showgrid: false, showline: true, zerolinecolor: STYLE.OUTLINE },
+      yaxis: {
+        ...axis,
+        title: { text: "weight", standoff: 4 },
+        rangemode: "tozero",
+        showgrid: false,
+        showline: true,
+        zerolinecolor: STYLE.OUTLINE,
+      },
       font: { ...FONT, size: 10 },
       hoverlabel: HOVER,
       showlegend: false,

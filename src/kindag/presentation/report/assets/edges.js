@@ -18,14 +18,25 @@ class EdgeMarks {
     const opacity = givenOpacity ?? STYLE.EDGE_OPACITIES[rank] ** (1 / ink);
     const key = `${rank} ${color}`;
     for (const [start, control, end] of this.addLine(edge, key, color, STYLE.EDGE_WIDTHS[rank] * size * ink, opacity)) {
-      addPoint(this.hints, [0, 1].map((axis) => (start[axis] + 2 * control[axis] + end[axis]) / 4));
+      addPoint(
+        this.hints,
+        [0, 1].map((axis) => (start[axis] + 2 * control[axis] + end[axis]) / 4),
+      );
       this.hints.text.push(plotText(`${edgeName(this.network, edge)}: ${formatNumber(strength[edge], 2)} SD`));
       // Seen end-on, an edge has no room for a head.
       if (!oriented[edge] || Math.hypot(end[0] - start[0], end[1] - start[1]) * zoom < STYLE.NODE_SIZE * size) continue;
       if (!this.heads.has(key)) {
         const length = STYLE.HEAD_SIZES[rank] * size * Math.sqrt(ink);
         const marker = { symbol: "arrow", size: length, angle: [], standoff: (STYLE.NODE_SIZE / 2) * size, color };
-        this.heads.set(key, { name: "heads", mode: "markers", x: [], y: [], marker, opacity: Math.sqrt(opacity), hoverinfo: "skip" });
+        this.heads.set(key, {
+          name: "heads",
+          mode: "markers",
+          x: [],
+          y: [],
+          marker,
+          opacity: Math.sqrt(opacity),
+          hoverinfo: "skip",
+        });
       }
       addPoint(this.heads.get(key), end);
       this.heads.get(key).marker.angle.push((Math.atan2(end[0] - control[0], control[1] - end[1]) * 180) / Math.PI);
@@ -77,5 +88,11 @@ function legendTraces({ strong, strength }, { size, ink }) {
     ["direction undecided", { dash: DASHES }],
     [`below ${formatNumber(step, 2)} SD`, { width: STYLE.EDGE_WIDTHS[0] * size * ink }],
     [`above ${formatNumber(strong - step, 2)} SD`, { width: STYLE.EDGE_WIDTHS.at(-1) * size * ink }],
-  ].map(([name, line]) => ({ name, mode: "lines", x: [null], y: [null], line: { color: STYLE.MUTED, width: 1.7, ...line } }));
+  ].map(([name, line]) => ({
+    name,
+    mode: "lines",
+    x: [null],
+    y: [null],
+    line: { color: STYLE.MUTED, width: 1.7, ...line },
+  }));
 }

@@ -67,7 +67,9 @@ class Explorer {
         .sort((a, b) => Math.abs(strength[a]) - Math.abs(strength[b]));
       const own = edges.filter((edge) => source[edge] === chosen || target[edge] === chosen);
       const near = [chosen, ...own.flatMap((edge) => [source[edge], target[edge]])];
-      const marked = new Set(this.chosen === null ? indices(names.length).filter((node) => found.has(names[node])) : near);
+      const marked = new Set(
+        this.chosen === null ? indices(names.length).filter((node) => found.has(names[node])) : near,
+      );
       side.listed = (this.chosen === null ? [...edges] : own).reverse();
       for (const view of side.views) view.show({ edges, chosen, marked });
     }
@@ -80,8 +82,13 @@ class Explorer {
     const lost = byId("search").value !== "" && !nFound;
     details.hidden = this.chosen === null && !lost;
     if (this.chosen === null) return details.replaceChildren(element("h4", {}, "No node has this text in its name."));
-    const close = Object.assign(linkButton("✕", () => this.choose(null)), { ariaLabel: "Close" });
-    const lists = this.sides.filter(({ network }) => network.names.includes(this.chosen)).flatMap((side) => this.lists(side));
+    const close = Object.assign(
+      linkButton("✕", () => this.choose(null)),
+      { ariaLabel: "Close" },
+    );
+    const lists = this.sides
+      .filter(({ network }) => network.names.includes(this.chosen))
+      .flatMap((side) => this.lists(side));
     details.replaceChildren(element("h3", {}, this.chosen, close), ...lists);
     // The card takes the side of the page that the node leaves free.
     const { network, views } = this.sides.find((side) => side.network.names.includes(this.chosen));
@@ -100,7 +107,12 @@ class Explorer {
     const item = (edge) => {
       const other = names[source[edge] === node ? target[edge] : source[edge]];
       const weight = element("span", {}, `${formatNumber(strength[edge], 2)} SD`);
-      return element("li", {}, linkButton(other, () => this.choose(other)), weight);
+      return element(
+        "li",
+        {},
+        linkButton(other, () => this.choose(other)),
+        weight,
+      );
     };
     const lists = Object.entries(groups)
       .filter(([, edges]) => edges.length)

@@ -38,7 +38,10 @@ const columns = Object.entries({
   slopes: covariates && ((edge) => covariates.slopesText(edge)),
   "borrowed from": column(edges.borrowed_from),
 }).filter(([, read]) => read);
-const edgeTable = new Table(byId("edge-table"), columns.map(([name]) => name));
+const edgeTable = new Table(
+  byId("edge-table"),
+  columns.map(([name]) => name),
+);
 
 const explorer = new Explorer([side], () => {
   if (stabilitySlider) byId("min-stability-value").value = `${Math.round(100 * stabilitySlider.valueAsNumber)}%`;

@@ -58,7 +58,9 @@ class NetworkView {
     const { scene, network } = this;
     const { source, target } = network;
     const { edges, chosen } = this.state;
-    const seen = indices(network.names.length).map((node) => scene.points.some((points) => inView(range, points[node])));
+    const seen = indices(network.names.length).map((node) =>
+      scene.points.some((points) => inView(range, points[node])),
+    );
     const isOwn = (edge) => source[edge] === chosen || target[edge] === chosen;
     const own = edges.filter(isOwn);
     const visible = edges.filter((edge) => !isOwn(edge) && (seen[source[edge]] || seen[target[edge]]));
@@ -80,7 +82,15 @@ class NetworkView {
       xaxis: { ...axis, range: [...range.x] },
       yaxis: { ...axis, range: [...range.y], scaleanchor: "x" },
       shapes: [...backdrop(scene), ...marks.lines.values()],
-      legend: { orientation: "h", x: 0.5, xanchor: "center", y: 0, yanchor: "top", itemclick: false, itemdoubleclick: false },
+      legend: {
+        orientation: "h",
+        x: 0.5,
+        xanchor: "center",
+        y: 0,
+        yanchor: "top",
+        itemclick: false,
+        itemdoubleclick: false,
+      },
       font: FONT,
       hoverlabel: HOVER,
       hovermode: "closest",
@@ -89,7 +99,12 @@ class NetworkView {
     };
     const drawn = [...marks.heads.values(), marks.hints, ...this.nodeTraces(range, zoom, size)];
     const traces = [...drawn.map((trace) => ({ ...trace, showlegend: false })), ...legendTraces(network, pen)];
-    const whole = { name: "whole", title: "Show the whole graph", icon: Plotly.Icons.home, click: () => this.showWhole() };
+    const whole = {
+      name: "whole",
+      title: "Show the whole graph",
+      icon: Plotly.Icons.home,
+      click: () => this.showWhole(),
+    };
     const config = plotConfig(this.container.id, ["zoomIn2d", "zoomOut2d", whole]);
     Plotly.react(this.plot, traces, layout, { ...config, scrollZoom: true, doubleClick: false });
 
@@ -128,9 +143,11 @@ class NetworkView {
     const named = places.filter(({ node }) => roomy || node === chosen || (few && marked.has(node)));
     const fontSize = STYLE.FONT_SIZE * (zoom >= SMALLEST_LABEL ? size : 1);
     // The layout leaves room only for labels at its own scale.
-    const overflows = ({ node, point }) => (range.x[1] - point[0]) * zoom < (0.6 * network.labels[node].length + 1) * fontSize;
+    const overflows = ({ node, point }) =>
+      (range.x[1] - point[0]) * zoom < (0.6 * network.labels[node].length + 1) * fontSize;
     const labels = {
-      ...at(named),
+      x: named.map(({ point }) => point[0] + 1 / zoom),
+      y: named.map(({ point }) => point[1] + (STYLE.LABEL_DROP * size) / zoom),
       mode: "text",
       text: named.map(({ node }) => `\u2002${plotText(network.labels[node])}\u2002`),
       textposition: named.map((place) => (!roomy && overflows(place) ? "middle left" : "middle right")),
@@ -168,6 +185,13 @@ function backdrop({ bands, outlines, width }) {
 
 function layerColours(depths, places) {
   const top = depths.reduce((a, b) => Math.max(a, b), 1);
-  const colorbar = { title: { text: "layer" }, thickness: 10, len: 0.6, outlinewidth: 0, x: 1, dtick: top < 8 ? 1 : undefined };
+  const colorbar = {
+    title: { text: "layer" },
+    thickness: 10,
+    len: 0.6,
+    outlinewidth: 0,
+    x: 1,
+    dtick: top < 8 ? 1 : undefined,
+  };
   return { color: places.map(({ node }) => depths[node]), colorscale: "Viridis", cmin: 0, cmax: top, colorbar };
 }

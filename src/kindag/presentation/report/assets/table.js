@@ -32,7 +32,11 @@ class Table {
   constructor(container, columns, rows = []) {
     this.body = element("tbody");
     this.headings = columns.map((name, column) =>
-      element("th", { scope: "col" }, linkButton(name.replaceAll("_", " "), () => this.sortBy(column))),
+      element(
+        "th",
+        { scope: "col" },
+        linkButton(name.replaceAll("_", " "), () => this.sortBy(column)),
+      ),
     );
     const table = element("table", {}, element("thead", {}, element("tr", {}, ...this.headings)), this.body);
     this.pager = new Pager(element("p", { className: "pager" }), TABLE_PAGE, "rows", () => this.draw());
