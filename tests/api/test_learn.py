@@ -1,9 +1,12 @@
 import json
 import pickle
 
+import matplotlib.pyplot as plt
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import multivariate_normal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
@@ -49,8 +52,6 @@ def test_every_method_goes_through_the_whole_pipeline(method, tmp_path):
 
 
 def test_score_is_the_gaussian_log_likelihood():
-    from scipy.stats import multivariate_normal
-
     dag, new = fit("search"), chain(40, 2)
     mixing = np.linalg.inv(np.eye(4) - dag.weights.to_numpy())
     normal = multivariate_normal(chain(600).mean(), mixing.T @ np.diag(dag.graph.noise_variance) @ mixing)
@@ -131,5 +132,25 @@ def test_changing_a_returned_table_does_not_change_the_model():
     before = dag.edges.copy(), dag.weights.copy(), dag.studies.copy()
     for table in (dag.edges, dag.weights, dag.studies):
         table.iloc[0] = table.iloc[-1]
-        table.drop(columns=table.columns[0], inplace=True)
+        del table[table.columns[0]]
     assert all(a.equals(b) for a, b in zip(before, (dag.edges, dag.weights, dag.studies), strict=True))
+
+
+def test_the_facade_reaches_effects_figures_and_exports(tmp_path):
+    problem = kindag.simulate.covariate_example(p=6, q=1, related=1, seed=1)
+    dag = kindag.learn(problem.target, problem.auxiliary, covariates="c0", bootstrap=5, n_jobs=1).at(c0=1)
+    weights = dag.weights.to_numpy()
+    np.testing.assert_allclose(dag.total_effects(), np.linalg.inv(np.eye(6) - weights) - np.eye(6), atol=1e-12)
+    source, target, effect, low, high = dag.total_effect_intervals().iloc[0]
+    assert low < effect < high and dag.paths(source, target)["effect"].sum() == pytest.approx(effect)
+    assert dag.resampled_edges()["in_fit"].sum() == len(dag.edges)
+    assert (dag.sample(3, do={source: 2.0})[source] == 2).all()
+    assert set(dag.borrowing["node"]) == set(dag.variables)
+
+    pairs = set(zip(dag.edges["source"], dag.edges["target"], strict=True))
+    dag.export(tmp_path / "graph.txt", "gml")
+    assert set(dag.to_networkx().edges) == set(nx.read_gml(tmp_path / "graph.txt").edges) == pairs
+    for figure in (dag.plot(min_weight=0.1), dag.plot_borrowing(), dag.plot_covariates("c0", max_edges=2)):
+        assert figure.axes
+        plt.close(figure)
+    assert dag.summary().splitlines()[0] in dag._repr_html_()

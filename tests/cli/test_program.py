@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numba
 import pytest
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 import kindag
 from kindag.errors import MissingExtraError, require
@@ -97,3 +98,13 @@ raise SystemExit(run_as_process(deaf))
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("interrupted")) == (130, 1)
+
+
+@pytest.mark.parametrize("failure", [MemoryError, TerminatedWorkerError])
+def test_running_out_of_memory_gives_one_message(kindag_cli, monkeypatch, failure):
+    def fail(*_, **__):
+        raise failure
+
+    monkeypatch.setattr("kindag.api.learn.learn", fail)
+    outcome = kindag_cli("fit", "target.csv", "-o", "out")
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1) and "--jobs" in outcome.err

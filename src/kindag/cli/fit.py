@@ -1,7 +1,6 @@
 """kindag fit"""
 
 import argparse
-import shlex
 from dataclasses import replace
 from typing import Any
 
@@ -42,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     if args.coordinates:
         _check_coordinates(args, target)
     graph = learn(target, auxiliary, cross_validate=args.cross_validate, **arguments).graph
-    dag = DAG(replace(graph, settings={**graph.settings, "command": _command(args.words)}))
+    dag = DAG(replace(graph, settings={**graph.settings, "command": options.repeating_command(args.words)}))
     dag.write(args.output, args.coordinates)
     print(dag, end="\n\n")
     options.print_written(result_paths(args.output))
@@ -55,11 +54,3 @@ def _check_coordinates(args: argparse.Namespace, target: Any) -> None:
 
     studies = prepare_studies(target, None, args.covariates, args.adjust, args.subject)
     read_coordinates(args.coordinates, studies.encoding.variables)
-
-
-def _command(words: list[str]) -> str:
-    """The command that repeats the fit, without the options that change no result."""
-    neutral = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flags in (["-o", "--output"], ["--jobs"], ["--scheduler"]):
-        neutral.add_argument(*flags)
-    return shlex.join(["kindag", *neutral.parse_known_args(words)[1], "-o", "out"])

@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -120,6 +121,14 @@ def input_paths(args: argparse.Namespace) -> list[str]:
     """The files that the shared options name."""
     single = [path for name in ("constraints", "coordinates", *KNOWLEDGE) if (path := getattr(args, name, None))]
     return [*single, *(getattr(args, "join", None) or ())]
+
+
+def repeating_command(words: list[str]) -> str:
+    """The command that repeats the run, without the options that change no result."""
+    neutral = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for flags in (["-o", "--output"], ["--jobs"], ["--scheduler"]):
+        neutral.add_argument(*flags)
+    return shlex.join(["kindag", *neutral.parse_known_args(words)[1], "-o", "out"])
 
 
 def print_written(paths: Iterable[object]) -> None:

@@ -4,6 +4,7 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from typing import Any, NoReturn
 
@@ -47,6 +48,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except MemoryError:
         _say("error: Out of memory. Use fewer variables (--columns, --top-variable) or fewer --jobs.")
+        return BAD_INPUT
+    except BrokenExecutor:
+        _say("error: A worker process was killed, most likely for lack of memory. Use fewer --jobs.")
         return BAD_INPUT
     except KeyboardInterrupt:
         print(INTERRUPTED_MESSAGE, file=sys.stderr)

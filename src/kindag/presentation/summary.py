@@ -1,15 +1,17 @@
 """What was fitted, what was found and what to be careful about, in plain sentences."""
 
-from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from kindag.core.graph import Graph
 from kindag.presentation.tables import edge_table
+from kindag.reading.names import counted, listed
 
 STABLE = 0.8
-NAMED_AT_MOST = 8
 METHOD_NAMES = {"OrderSearch": "order search", "LayerPeeling": "layer peeling", "CovariateLasso": "the covariate lasso"}
+
+_listed = partial(listed, quote=False)
 
 
 def summary_sentences(graph: Graph) -> list[str]:
@@ -22,27 +24,17 @@ def finding_sentences(graph: Graph) -> list[str]:
     return [sentence for part in parts if (sentence := part(graph))]
 
 
-def count(number: int, singular: str, plural: str | None = None) -> str:
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
-
-
-def _listed(items: Sequence[str]) -> str:
-    if len(items) > NAMED_AT_MOST:
-        items = [*items[: NAMED_AT_MOST - 1], f"{len(items) - NAMED_AT_MOST + 1} more"]
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
-
-
 def _fitted(graph: Graph) -> str:
-    variables = count(len(graph.variables), "variable")
+    variables = counted(len(graph.variables), "variable")
     if "sizes" not in graph.tables:
         return f"This is a graph of {variables}."
     sizes, estimator = graph.tables["sizes"], graph.settings["estimator"]
-    text = f"Fitted {variables} by {METHOD_NAMES.get(estimator, estimator)} on {count(sizes['rows'][0], 'row')}"
+    text = f"Fitted {variables} by {METHOD_NAMES.get(estimator, estimator)} on {counted(sizes['rows'][0], 'row')}"
     if graph.encoding.subject is not None:
-        text += f" from {count(sizes['subjects'][0], 'subject')}"
+        text += f" from {counted(sizes['subjects'][0], 'subject')}"
     if len(sizes) > 1:
-        studies = count(len(sizes) - 1, "auxiliary study", "auxiliary studies")
-        text += f", with {studies} of {count(sizes['rows'][1:].sum(), 'row')}{' in all' if len(sizes) > 2 else ''}"
+        studies = "1 auxiliary study" if len(sizes) == 2 else f"{len(sizes) - 1} auxiliary studies"
+        text += f", with {studies} of {counted(sizes['rows'][1:].sum(), 'row')}{' in all' if len(sizes) > 2 else ''}"
     if adjusted := list(dict.fromkeys(feature.column for feature in graph.encoding.nuisance)):
         text += f", adjusting for {_listed(adjusted)}"
     return text + "."
@@ -52,7 +44,7 @@ def _found(graph: Graph) -> str:
     edges, decided = len(graph.source), int(graph.oriented.sum())
     if not edges:
         return "The graph has no edges."
-    text = f"The graph has {count(edges, 'edge')} in {count(len(graph.layers()), 'layer')}."
+    text = f"The graph has {counted(edges, 'edge')} in {counted(len(graph.layers()), 'layer')}."
     if decided == edges:
         return f"{text} Every direction is decided."
     if not decided:
@@ -68,7 +60,7 @@ def _modulated(graph: Graph) -> str | None:
         return f"No edge was found to change with the covariates ({_listed([feature.name for feature in features])})."
     counts = slopes.sum(0)
     each = [f"{features[c].name} ({counts[c]:,})" for c in np.argsort(-counts, kind="stable") if counts[c]]
-    return f"The strength of {count(int(slopes.any(1).sum()), 'edge')} changes with a covariate: {_listed(each)}."
+    return f"The strength of {counted(int(slopes.any(1).sum()), 'edge')} changes with a covariate: {_listed(each)}."
 
 
 def _point(graph: Graph) -> str | None:
@@ -89,7 +81,7 @@ def _helped(graph: Graph) -> str | None:
     if not counts.any():
         return "No edge was borrowed from the auxiliary studies."
     helpers = [f"{graph.study_names[k]} ({counts[k]:,})" for k in np.argsort(-counts, kind="stable") if counts[k]]
-    text = f"Other studies helped with {count(int(graph.borrowed.any(1).sum()), 'edge')}: {_listed(helpers)}."
+    text = f"Other studies helped with {counted(int(graph.borrowed.any(1).sum()), 'edge')}: {_listed(helpers)}."
     unused = [name for name, edges in zip(graph.study_names, counts, strict=True) if not edges]
     return f"{text} No edge was borrowed from {_listed(unused)}." if unused else text
 
@@ -98,4 +90,4 @@ def _stable(graph: Graph) -> str | None:
     if not (resamples := graph.settings.get("bootstrap")) or not len(graph.source):
         return None
     stable = int((edge_table(graph)["stability"] >= STABLE).sum())
-    return f"{count(stable, 'edge')} came back in at least {STABLE:.0%} of {count(resamples, 'resample')}."
+    return f"{counted(stable, 'edge')} came back in at least {STABLE:.0%} of {counted(resamples, 'resample')}."
