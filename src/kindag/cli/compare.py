@@ -66,13 +66,13 @@ def _two_models(args: argparse.Namespace) -> "Differences":
 
 
 def _two_groups(args: argparse.Namespace) -> "Differences":
-    from kindag.api.comparison import compare_groups
+    from kindag.api.comparison import Differences, compare_groups
 
     arguments = options.learn_arguments(args)
     if arguments.pop("bootstrap"):
         raise InputError("A test of two groups permutes subjects and has no bootstrap. See --permutations.")
     target, auxiliary = options.read_inputs(args, args.inputs[0], args.inputs[1:], keep=[args.group])
-    return compare_groups(
+    found = compare_groups(
         target,
         auxiliary,
         group=args.group,
@@ -82,3 +82,4 @@ def _two_groups(args: argparse.Namespace) -> "Differences":
         permutations=args.permutations,
         **arguments,
     )
+    return Differences(found.comparison.with_settings(command=options.repeating_command(args.words)))
