@@ -174,7 +174,8 @@ def _filtered(tables: list[Table], conditions: Sequence[tuple[str, str, list[str
         name = target.require(conditions[0][0], "to filter by")
         present = sorted(set(map(label, tables[0].column(name).dropna().unique())))
         raise target.error(f"no row has {text}. Change where; '{name}' has the values {listed(present)}.")
-    target = target.noted(f"Kept the rows with {text}: {len(target.frame):,} of the target's {len(tables[0].frame):,}.")
+    kept = f"{len(target.frame):,} of {len(tables[0].frame):,} in {target.title}"
+    target = target.noted(f"Kept the rows with {text}: {kept}.")
     if emptied := [table.study for table in others if table.frame.empty]:
         target = target.noted(f"Left out the studies that have no such row: {listed(emptied)}.")
     return [target, *(table for table in others if not table.frame.empty)]
