@@ -114,6 +114,13 @@ def test_with_subjects_the_interval_is_that_of_their_own_weights():
     assert edge.weight_high - edge.weight_low == pytest.approx(2 * 2.2 * own.sem(), rel=0.25)
 
 
+def test_filled_gaps_do_not_count_as_data():
+    table = chain(400, np.random.default_rng(0))
+    edges = [kindag.learn(t, order=list("abc"), bootstrap=20).edges for t in (table, table.assign(a=table.a[:200]))]
+    whole, half = ((e.weight_high - e.weight_low)[0] for e in edges)
+    assert half > 1.15 * whole
+
+
 def test_independent_columns_do_not_gain_edges():
     dag = kindag.learn(np.random.default_rng(0).normal(size=(100, 100)), bootstrap=10, n_jobs=1)
     assert len(dag.tables["resamples"]) / 10 <= max(2 * len(dag.edges), 1)

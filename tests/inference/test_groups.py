@@ -168,6 +168,8 @@ def test_too_few_subjects_to_find_anything_is_said():
         (None, {"group": "grup"}, "no column 'grup'"),
         (None, {"groups": ["x", "q"]}, "must name two of"),
         (None, {"adjust": ["group"]}, "is the group"),
+        (None, {"subject": None}, "seems to group repeated rows"),
+        (None, {"group": ["x", "y"]}, "name of one column"),
         (None, {"fdr": 5}, "fdr"),
         (None, {"permutations": 0}, "permutations"),
         (lambda t: t.assign(group="x"), {}, "must hold two groups"),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from kindag.api.dag import DAG, load
-from kindag.api.settings import check_run_options
+from kindag.api.settings import check_run_options, run_settings
 from kindag.errors import InputError
 from kindag.inference.comparison import Comparison, compare_graphs
 from kindag.presentation.comparison_files import comparison_paths, write_comparison
@@ -163,10 +163,15 @@ def compare_groups(
     algorithm = estimator._algorithm()
 
     grouped = prepare_groups(target, auxiliary, group, groups, auxiliary_counts, covariates, adjust, subject)
-    constraints = prepare_constraints(grouped.studies.encoding.variables, required, forbidden, tiers, order)
+    knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
+    constraints = prepare_constraints(grouped.studies.encoding.variables, **knowledge)
     test = GroupTest(float(fdr), permutations, estimator.seed, estimator.n_jobs)
     comparison = compare_group_weights(algorithm, grouped, constraints, test)
-    return Differences(comparison, file_sources(target, auxiliary, order, required, forbidden, tiers))
+
+    roles = {"group": group, "groups": grouped.names, "subject": subject, "adjust": adjust, "covariates": covariates}
+    options = {"auxiliary_counts": auxiliary_counts, "fdr": fdr, "permutations": permutations}
+    settings = run_settings(type(estimator).__name__, estimator.get_params(), roles | options | knowledge)
+    return Differences(comparison.with_settings(**settings), file_sources(target, auxiliary, *knowledge.values()))
 
 
 def _as_dag(graph: Any) -> DAG:

@@ -60,6 +60,8 @@ def bootstrap(
         [(study.name, s.unit, s.n_units, s.n_kept, n_resamples) for study, s in zip(studies.all, schemes, strict=True)],
         columns=["study", "unit", "units", "kept", "resamples"],
     )
+    if (missing := studies.target.missing) is not None:
+        graph = graph.annotated(observed=pd.DataFrame({"node": graph.variables, "share": 1 - missing.mean(0)}))
     return graph.annotated(*_notes(studies, schemes[0], n_resamples), resamples=resamples, resampling=resampling)
 
 

@@ -28,8 +28,8 @@ def edge_uncertainty(graph: Graph) -> pd.DataFrame | None:
         slope = graph.coefficients[:, slot]
         chosen = np.flatnonzero(slope)
         draws = resamples.gather(resamples.coefficients[:, slot], graph.source[chosen], graph.target[chosen])
-        ends = np.full((2, len(slope)), np.nan)
-        ends[:, chosen] = resamples.interval(draws, slope[chosen], np.sqrt(graph.covariance[chosen, slot, slot]))
+        ends, error = np.full((2, len(slope)), np.nan), np.sqrt(graph.covariance[:, slot, slot] / _observed(graph))
+        ends[:, chosen] = resamples.interval(draws, slope[chosen], error[chosen])
         columns[f"slope_{feature.name}_low"], columns[f"slope_{feature.name}_high"] = ends
     return pd.DataFrame(columns)
 
@@ -128,7 +128,15 @@ def _errors(graph: Graph) -> Floats:
     spreads = [feature.scale for feature in graph.encoding.covariates]
     variances = graph.covariance.diagonal(0, 1, 2)
     stand_in = (variances[:, 1:] * np.square(spreads)).max(1, initial=0.0)
-    return np.sqrt(graph.edge_errors**2 + np.where(variances[:, 0] > 0, 0.0, stand_in))
+    return np.sqrt((graph.edge_errors**2 + np.where(variances[:, 0] > 0, 0.0, stand_in)) / _observed(graph))
+
+
+def _observed(graph: Graph) -> Floats:
+    """Per edge, about what share of the target's rows have both ends. Gaps were filled before the resampling."""
+    share = (
+        graph.tables["observed"]["share"].to_numpy() if "observed" in graph.tables else np.ones(len(graph.variables))
+    )
+    return share[graph.source] * share[graph.target]
 
 
 def _named(graph: Graph, source: Ints, target: Ints) -> pd.DataFrame:

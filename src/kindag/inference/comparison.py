@@ -1,6 +1,7 @@
 """What differs between two graphs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,11 @@ class Comparison:
         """The nodes that moved: node, layer_a, layer_b."""
         both = pd.concat({"layer_a": _layer_of(self.a), "layer_b": _layer_of(self.b)}, axis=1, join="inner")
         return both[both.layer_a != both.layer_b].rename_axis("node").reset_index()
+
+    def with_settings(self, **settings: Any) -> "Comparison":
+        """The same comparison, with more of what repeats it recorded in both graphs."""
+        a, b = (replace(graph, settings={**graph.settings, **settings}) for graph in (self.a, self.b))
+        return replace(self, a=a, b=b)
 
     def sentences(self) -> list[str]:
         """The counts, then the notes."""

@@ -11,7 +11,7 @@ from kindag.core.arrays import Bools
 from kindag.core.preparation import load_with_roles, prepare_studies
 from kindag.core.studies import Studies, Study
 from kindag.errors import InputError
-from kindag.reading.names import as_names, counted, folded, label, listed, match_names
+from kindag.reading.names import as_names, counted, folded, label, listed, match_names, names_identifier
 from kindag.reading.table import Table
 from kindag.reading.tables import named_sources
 from kindag.stats.cleaning import clean_studies
@@ -36,14 +36,16 @@ def prepare_groups(
     subject: str | None,
 ) -> Grouped:
     """The arguments are those of `kindag.compare_groups`."""
-    if len(as_names(group)) != 1:
-        raise InputError(f"group must name one column, not {group!r}.")
+    if len(as_names(group)) != 1 or len(as_names(subject)) > 1:
+        raise InputError("group and subject must each be the name of one column of the target.")
     group, roles = as_names(group)[0], [*as_names(covariates), *as_names(adjust), *as_names(subject)]
     if match_names([group], roles):
         raise InputError(f"Column '{group}' is the group, and cannot be the subject, a covariate or adjusted for too.")
     tables = [load_with_roles(source, name, [group, *roles]) for name, source in named_sources(target, auxiliary)]
-    subject = subject if subject is not None else tables[0].subject
+    subject = next(iter(as_names(subject)), tables[0].subject)
     names = _two_names(tables[0], group, groups)
+    if subject is None:
+        _refuse_unnamed_subjects(tables[0], group, roles)
 
     labels = {}
     for k, table in enumerate(tables):
@@ -78,6 +80,18 @@ def _two_names(table: Table, group: str, groups: Sequence[Any] | None) -> tuple[
     if len(chosen) != 2 or len(set(chosen) - {None}) != 2:
         raise table.error(f"groups must name two of {listed(found)}, not {listed(as_names(groups)) or 'none'}.")
     return str(chosen[0]), str(chosen[1])
+
+
+def _refuse_unnamed_subjects(table: Table, group: str, roles: Sequence[str]) -> None:
+    """Rows of one subject that counted as many subjects would make any two groups differ."""
+    groups = table.column(table.require(group, "for group"))
+    for name in sorted(set(filter(names_identifier, table.names)) - {*map(table.find, [group, *roles])}):
+        groups_per_id = groups.groupby(table.column(name).to_numpy()).nunique()
+        if 0 < len(groups_per_id) <= len(groups) / 2 and groups_per_id.max() == 1:
+            raise table.error(
+                f"column '{name}' seems to group repeated rows. Name it with subject= (--subject), "
+                "or leave it out if the rows are independent."
+            )
 
 
 def _labelled(table: Table, group: str, names: tuple[str, str], subject: str) -> tuple[Table, pd.Series]:

@@ -98,7 +98,7 @@ def _group_model(grouped: Grouped, blind: Studies, sites: list[int]) -> GroupMod
                 "find false differences. Name the subject column with subject= (--subject). "
                 "If the rows are independent and only sorted, shuffle them."
             )
-        members.append(subject_means(study, grouped.in_b[k][:, None])[:, 0] > 0.5)
+        members.append(subject_means(study, grouped.in_b[k][:, None].astype(float))[:, 0] > 0.5)
         nuisance.append(subject_means(study, without_slopes(grouped.studies.all[k]).nuisance))
     for name, size in zip(grouped.names, np.bincount(members[0], minlength=2), strict=True):
         if size < MIN_GROUP:
