@@ -37,7 +37,7 @@ def test_one_file_holds_every_kind(saved, text):
 
 
 def test_columns_are_found_by_their_headings(saved):
-    assert read_constraints(saved("target,source,type\n007,NA,Required\n")) == {"required": [("NA", "007")]}
+    assert read_constraints(saved(",target,source,type\n0,007,NA,Required\n")) == {"required": [("NA", "007")]}
 
 
 @pytest.mark.parametrize("text", ["NA,007", "source,target\nNA,007\n", "weight,to,from\n0.5,007,NA\n"])
@@ -87,6 +87,11 @@ def test_order_files(saved, text):
 def test_errors_name_the_file_and_the_line(saved, text, message):
     with pytest.raises(InputError, match=f"knowledge.csv.*{message}"):
         read_constraints(saved(text))
+
+
+def test_names_of_two_words_are_not_two_columns(tmp_path):
+    (tmp_path / "order.txt").write_text("right insula\nleft insula\n")
+    assert read_order(tmp_path / "order.txt", ["left insula", "right insula"]) == ["right insula", "left insula"]
 
 
 def test_an_order_has_no_ties(saved):

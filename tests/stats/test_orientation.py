@@ -182,6 +182,17 @@ def test_a_method_that_ignores_shape_is_oriented_only_where_it_is_right():
     assert reported / 3 < right < 0.9 * reported
 
 
+def test_common_causes_fitted_as_children_fake_few_directions():
+    right = wrong = 0
+    for seed in range(300, 308):
+        problem = kindag.simulate.example(2, auxiliary="none", p=30, n=1500, seed=seed)
+        found = oriented_edges(kindag.learn(problem.target, method="lasso", n_jobs=1))
+        right += len(found & oriented_edges(problem.truth))
+        wrong += len({edge[::-1] for edge in found} & oriented_edges(problem.truth))
+    assert right > 80
+    assert wrong < 0.05 * right
+
+
 def test_units_and_column_order_do_not_matter():
     table = kindag.simulate.random_example(noise="t9", p=30, n=200, seed=3).target
     rng = np.random.default_rng(0)

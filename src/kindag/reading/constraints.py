@@ -56,10 +56,13 @@ def read_pairs(path: str | PathLike[str], variables: Sequence[str]) -> list[tupl
 
 def read_tiers(path: str | PathLike[str], variables: Sequence[str]) -> list[list[str]]:
     """A table with the columns variable and tier, or one tier a row, the earliest first."""
-    layout, rows = _body(path, [(VARIABLE, RANK), (VARIABLE,), (("order",),)], _among(variables))
+    is_variable = _among(variables)
+    layout, rows = _body(path, [(VARIABLE, RANK), (VARIABLE,), (("order",),)], is_variable)
     if RANK in layout:
         return tiers_by_number(((name, number) for name, number in rows.values()), str(path))
-    return [[cell for cell in row if cell] for row in rows.values()]
+    tiers = [[cell for cell in row if cell] for row in rows.values()]
+    # A list in which every name has two words reads as two columns.
+    return [[" ".join(tier)] if is_variable(folded(" ".join(tier))) else tier for tier in tiers]
 
 
 def read_order(path: str | PathLike[str], variables: Sequence[str]) -> list[str]:
@@ -95,7 +98,7 @@ def _body(
         for layout in layouts:
             places = [next((cells.index(word) for word in words if word in cells), -1) for words in layout]
             if min(places) >= 0:
-                places += [i for i, cell in enumerate(cells) if keep_unnamed and not cell]
+                places += [i for i in range(max(places), len(cells)) if keep_unnamed and not cells[i]]
                 return layout, {later: [rows[later][i] for i in places] for later in rows if later > line}
         if any(map(is_data, cells)):
             break  # no title, so what follows is no header

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kindag.core.arrays import Floats, Ints
+from kindag.core.arrays import Bools, Floats, Ints
 from kindag.core.constraints import Constraints
 from kindag.core.graph import Graph
 from kindag.core.studies import Studies
@@ -18,6 +18,8 @@ from kindag.stats.orientation_evidence import DECISIVE, Evidence, gather_evidenc
 
 UNSEEN_TRIANGLES = 0.2  # at a node that shows none
 FAR_END_SHARE = 0.3
+MUCH_REFUTED = 0.05  # of the edges
+RECHECKS = 2
 SECOND_HAND = 1.0  # nats off a collider as a premise: false colliders sit at nodes with children more than true ones
 
 
@@ -40,7 +42,29 @@ def orient(graph: Graph, studies: Studies, constraints: Constraints) -> Graph:
     direct = np.where(given, np.inf, evidence.direct)
     # All evidence is weighed given the rest of the graph, so the bar rises with the share of it that is refuted.
     bar = DECISIVE + np.log1p(np.exp(DECISIVE) * np.mean(direct <= -DECISIVE))
+    latest = direct
+    for _ in range(RECHECKS if np.mean(direct <= -DECISIVE) >= MUCH_REFUTED else 0):
+        latest = np.where(given, np.inf, _with_edges_turned(graph, studies, latest <= -DECISIVE))
+        direct = np.minimum(direct, latest)
     return replace(graph, oriented=_strengths(graph, evidence._replace(direct=direct, support=support)) >= bar)
+
+
+def _with_edges_turned(graph: Graph, studies: Studies, turned: Bools) -> Floats:
+    """The direct evidence for the fitted directions, weighed again in a graph with the refuted edges turned.
+
+    A common cause that was fitted as a child is not held fixed, and can fake a direction between its two effects.
+    """
+    source, target = np.where(turned, [graph.target, graph.source], [graph.source, graph.target])
+    order = np.lexsort((target, source))
+    other = replace(
+        graph,
+        source=source[order],
+        target=target[order],
+        coefficients=graph.coefficients[order],
+        covariance=graph.covariance[order],
+        borrowed=graph.borrowed[order],
+    )
+    return gather_evidence(other, studies).direct[np.argsort(order)] * np.where(turned, -1, 1)
 
 
 def _strengths(graph: Graph, evidence: Evidence) -> Floats:
