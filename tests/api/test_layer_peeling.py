@@ -133,6 +133,14 @@ def test_constraints_are_never_violated(seed, test, refit):
     assert not reaches.loc[tiers[1], tiers[0]].any(axis=None)
 
 
+def test_forbidding_one_direction_turns_an_edge_and_forbidding_both_blames_no_test():
+    x = np.random.default_rng(0).normal(size=(200, 2)).cumsum(1)
+    for edge in (("x0", "x1"), ("x1", "x0")):
+        assert pairs(fit(x, method="tl", forbidden=[edge])) == {edge[::-1]}
+    dag = fit(x, method="tl", forbidden=[("x0", "x1"), ("x1", "x0")])
+    assert dag.edges.empty and "lacks power" not in dag.summary()
+
+
 def test_a_known_order_needs_no_test(problem):
     dag = fit(problem.target, method="tl", order=problem.order)
     assert dag.tables["decisions"].empty and f1(dag, problem) > 0.85

@@ -70,7 +70,8 @@ class Hearing:
 
     @property
     def clear_links(self) -> Bools:
-        return self.links & self.links.T
+        """Pairs that choose each other, unless the user has ruled out an edge between them."""
+        return self.links & self.links.T & (self._allowed | self._allowed.T)
 
     def opinion(self, study: int, calibrated: bool) -> Opinion:
         witness = self.witnesses[study]
