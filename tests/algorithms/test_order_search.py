@@ -190,3 +190,20 @@ def test_a_covariate_that_a_study_did_not_record_lends_no_edges(rng):
 
     others = [study(2000).assign(age=np.nan) for _ in range(3)]
     assert learn(study(100), others, covariates=["age"]).edges.empty
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lenders_that_are_sure_of_an_edge_still_inform_its_direction(seed):
+    problem = kindag.simulate.example(1, auxiliary="rewired", noise="t9", seed=seed)
+    scores = kindag.evaluate(learn(problem.target, problem.auxiliary), problem.truth)
+    assert scores["f1"] > scores["skeleton_f1"] - 0.035
+
+
+def test_kin_supply_the_rare_spikes_that_the_target_missed(truth, rng):
+    def study(n):
+        return draw(truth, n, rng).assign(
+            probe=rng.normal(0, 0.05, n) + rng.exponential(1, n) * (np.arange(n) % 40 == 39)
+        )
+
+    target, others = study(39), [study(400) for _ in range(3)]
+    assert learn(target, others).graph.noise_variance[-1] > 3 * target.probe.var()

@@ -60,8 +60,10 @@ def pooled_noise(noise: Floats, target: Sample, members: Sequence[Sample], kin: 
     worths = np.array([sample.worth for sample in samples])
     centre = np.log(np.maximum(worths[1:] @ theirs / kin.worth, 1e-100))
 
-    by_node = np.repeat(2 / worths[:, None], p, axis=1)
-    sampling = [by_node[:, :1] / p, by_node]
+    # A small study often misses the rare large residuals that make up a heavy-tailed node's variance.
+    squares = (unmix @ kin.rows) ** 2 + 1e-100
+    by_node = np.maximum(squares.var(1) / squares.mean(1) ** 2, 2.0) / worths[:, None]
+    sampling = [by_node.mean(1, keepdims=True) / p, by_node]
     if target.n_series and (subjects := [_subject_logs(sample, unmix) for sample in samples if sample.n_series > 1]):
         freedom = sum(len(block) - 1 for block in subjects)
         counts = np.array([sample.n_series or np.inf for sample in samples])[:, None]

@@ -11,7 +11,7 @@ from kindag.algorithms.search.sample import Sample
 from kindag.algorithms.search.searcher import Fit
 from kindag.core.arrays import Bools, Floats
 
-MAX_DISTANCE = 0.15
+MAX_DISTANCE = 0.2
 MAX_DEPARTURES = 0.01  # share of the terms
 DEPARTURE_LEVEL = 0.002  # chance of any false departure in a comparison
 CHANCE_MARGIN = 6.0  # added to 2 log(number of pairs): a squared z-score that selection alone does not reach

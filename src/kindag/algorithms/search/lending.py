@@ -49,17 +49,15 @@ def source_of(sample: Sample, solution: Solution, evidence: Evidence) -> Source:
     joined[solution.node, solution.term % p] = True
     against = (joined.T * np.maximum(evidence.margin, 0))[:, None, :]
     forward = np.exp(np.minimum(gain - np.float32(0.5 * np.log(sample.worth)), MAX_LOG_RATIO) - against)
-    backward = forward.transpose(2, 1, 0)
-    return Source(sample, solution, forward.reshape(p, -1), backward.reshape(p, -1), gain.reshape(p, -1) / sample.worth)
+    forward = forward.reshape(p, -1)
+    return Source(sample, solution, forward, _mirrored(forward), gain.reshape(p, -1) / sample.worth)
 
 
 def lend(source: Source, graph: Solution) -> Loan:
-    p = source.sample.n_variables
     heard = _within_earshot(source.sample, graph)
     ours = np.zeros(heard.shape, bool)
     ours[graph.node, graph.term] = True
-    mirrored = ours.reshape(p, -1, p).transpose(2, 1, 0).reshape(p, -1)
-    others, shared = heard & ~ours & ~mirrored, heard & ours
+    others, shared = heard & ~ours & ~_mirrored(ours), heard & ours
     chance = min((heard[source.solution.node, source.solution.term].sum() + 1) / (heard.sum() + 10), MAX_STRAY)
 
     either = source.forward + source.backward
@@ -90,7 +88,15 @@ def with_loans(cost: Floats, worth: float, sources: Sequence[Source], loans: Seq
     """
     lent = cost - sum(loan.log_odds for loan in loans)
     expected = np.max([source.gain * (loan.log_odds > 0) for source, loan in zip(sources, loans, strict=True)], axis=0)
-    return np.maximum(lent, np.minimum(np.minimum(EXPECTED_SHARE * worth * expected, MAX_FLOOR), cost))
+    floor = np.minimum(np.minimum(EXPECTED_SHARE * worth * expected, MAX_FLOOR), cost)
+    # Both directions are raised alike, so that what the sources say about direction is kept.
+    shortfall = np.maximum(floor - lent, 0)
+    return np.minimum(lent + np.maximum(shortfall, _mirrored(shortfall)), np.maximum(lent, cost))
+
+
+def _mirrored(terms: np.ndarray) -> np.ndarray:
+    """With cause and effect swapped."""
+    return terms.reshape(len(terms), -1, len(terms)).transpose(2, 1, 0).reshape(terms.shape)
 
 
 def _within_earshot(sample: Sample, graph: Solution) -> Bools:
