@@ -1,6 +1,7 @@
 import dataclasses
 import hashlib
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -157,3 +158,18 @@ def test_an_invalid_model_is_refused_even_with_a_matching_checksum(saved, spoil)
     with pytest.raises(kindag.InputError, match="is damaged") as refusal:
         kindag.load(saved)
     assert "checksum" not in str(refusal.value)
+
+
+def test_a_file_of_format_1_still_opens_and_means_the_same(tmp_path):
+    """format_1.json was saved by kindag 0.1.0, which also gave the numbers below. Never write it again."""
+    dag = kindag.load(Path(__file__).with_name("format_1.json"))
+    assert dag.layers == [["größe"], ["=level"], ["dose"]]
+    first = dag.edges.iloc[0]
+    assert first[["source", "target", "oriented", "borrowed_from"]].tolist() == ["dose", "=level", True, "kin"]
+    numbers = first[["weight", "std_error", "slope_age", "stability"]].tolist()
+    assert numbers == pytest.approx([0.99267449, 0.04322868, 0.02322093, 1])
+    assert dag.at(age=70).weights.loc["dose", "=level"] == pytest.approx(1.445831)
+    rows = [[0.5, 1.0, -0.5, 60, "male", 0.2], [-0.2, 0.1, 0.3, 35, "female", 0.7]]
+    assert dag.score(pd.DataFrame(rows, columns=[*dag.variables, "age", "sex", "motion"])) == pytest.approx(-1.4814016)
+    dag.report(tmp_path / "report.html")
+    assert "1 auxiliary study of 300 rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
