@@ -30,3 +30,12 @@ def test_a_flip_is_one_step_and_edge_lists_may_be_files(tmp_path):
 def test_a_name_that_only_one_graph_has_is_an_error():
     with pytest.raises(kindag.InputError, match="'X1'"):
         kindag.evaluate(kindag.simulate.example(p=6).truth, [("x0", "X1")])
+
+
+def test_slopes_are_read_from_an_edge_list_or_not_scored(tmp_path):
+    problem = kindag.simulate.covariate_example(p=8, q=2)
+    dag = kindag.learn(problem.target, covariates=problem.covariates, bootstrap=20, n_jobs=1)
+    dag.edges.to_csv(tmp_path / "edges.csv", index=False)
+    assert dag.graph.coefficients[:, 1:].any()
+    assert kindag.evaluate(tmp_path / "edges.csv", problem.truth) == pytest.approx(kindag.evaluate(dag, problem.truth))
+    assert "slope_f1" not in kindag.evaluate(dag, problem.truth.edges[["source", "target"]])

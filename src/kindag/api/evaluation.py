@@ -22,8 +22,8 @@ def evaluate(dag: Any, truth: Any) -> dict[str, float]:
     square array in the order of the estimate's variables.
 
     Returns recall, fdr, f1, mcc, hamming (insertions, deletions and flips), normalized_hamming (per ordered pair),
-    skeleton_f1, and relative_error (of the weights in the Frobenius norm; NaN without weights). When either graph has
-    covariates it adds slope_f1 and false_slopes.
+    skeleton_f1, and relative_error (of the weights in the Frobenius norm; NaN without weights). When both graphs have
+    covariates (in an edge list, `slope_NAME` columns) it adds slope_f1 and false_slopes.
     """
     found = _Edges(dag, None)
     true = _Edges(truth, found.variables)
@@ -50,7 +50,7 @@ def evaluate(dag: Any, truth: Any) -> dict[str, float]:
         "skeleton_f1": _f1(set(map(frozenset, a)), set(map(frozenset, b))),
         "relative_error": float(error / size) if size else np.nan,
     }
-    if found.has_covariates or true.has_covariates:
+    if found.has_covariates and true.has_covariates:
         result |= {"slope_f1": _f1(found.slopes, true.slopes), "false_slopes": len(found.slopes - true.slopes)}
     return result
 
@@ -79,9 +79,7 @@ class _Edges:
         if isinstance(graph, facade.DAG):
             self.weights = self._from_dag(graph)
         elif isinstance(graph, pd.DataFrame) and {"source", "target"} <= set(graph.columns) - set(graph.index):
-            pairs = zip(map(str, graph["source"]), map(str, graph["target"]), strict=True)
-            weights = pd.to_numeric(graph["weight"], errors="coerce") if "weight" in graph else [np.nan] * len(graph)
-            self.weights = dict(zip(pairs, weights, strict=True))
+            self.weights = self._from_list(graph)
         elif isinstance(graph, pd.DataFrame) and set(map(str, graph.index)) == set(map(str, graph.columns)):
             self.variables, matrix = list(map(str, graph.columns)), graph.to_numpy(float)
             self.weights = {(str(graph.index[i]), self.variables[j]): matrix[i, j] for i, j in np.argwhere(matrix)}
@@ -91,6 +89,19 @@ class _Edges:
                 "and columns, or an edge list with the columns 'source' and 'target'."
             )
         self.mentioned = {name for pair in self.weights for name in pair}
+
+    def _from_list(self, edges: pd.DataFrame) -> dict[Pair, float]:
+        pairs = list(zip(map(str, edges["source"]), map(str, edges["target"]), strict=True))
+        for column in map(str, edges):
+            # The bounds of a bootstrap interval are named after their slope.
+            if column.startswith("slope_") and not (
+                column.endswith(("_low", "_high")) and column.rpartition("_")[0] in edges
+            ):
+                self.has_covariates = True
+                selected = np.flatnonzero(pd.to_numeric(edges[column], errors="coerce").fillna(0))
+                self.slopes |= {(*pairs[edge], column.removeprefix("slope_")) for edge in selected}
+        weights = pd.to_numeric(edges["weight"], errors="coerce") if "weight" in edges else [np.nan] * len(edges)
+        return dict(zip(pairs, weights, strict=True))
 
     def _from_dag(self, dag: facade.DAG) -> dict[Pair, float]:
         graph = dag.graph
