@@ -113,7 +113,8 @@ def test_extended_bic_picks_the_best_point_of_each_nodes_path():
         for support in supports:
             columns, response = design.to_numpy()[:, support], design[node, ""]
             residual = response - columns @ np.linalg.lstsq(columns, response)[0]
-            costs.append(rows * np.log(residual @ residual) + support.sum() * (np.log(rows) + np.log(21)))
+            charged = sum(rows / (rows - i - 1) for i in range(1, support.sum() + 1))
+            costs.append(rows * np.log(residual @ residual) + charged * (np.log(rows) + np.log(21)))
         chosen = [({"": dag.weights, **dag.slopes})[c].loc[name, node] != 0 for name, c in design.columns]
         assert chosen == list(supports[np.argmin(costs)])
 

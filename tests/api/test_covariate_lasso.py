@@ -157,6 +157,12 @@ def test_noise_with_more_terms_than_rows_does_not_fill_the_graph(penalty, known)
     assert len(dag.edges) <= (6 if penalty == "ebic" else 60)
 
 
+@pytest.mark.parametrize("n", [6, 10, 20])
+def test_tiny_samples_of_noise_give_almost_no_edges(n):
+    tables = np.random.default_rng(n).normal(size=(3, n, 100))
+    assert np.mean([len(CovariateLasso().fit(table).dag_.edges) for table in tables]) <= 2
+
+
 def test_permuted_ages_give_almost_no_slopes_in_abide(shared_data):
     table = pd.read_csv(shared_data / "abide_ho110" / "KKI.csv.gz").iloc[:, :41].copy()
     ages = pd.read_csv(shared_data / "abide_ho110" / "phenotypes.csv").set_index("subject").age[table.subject.unique()]

@@ -16,6 +16,7 @@ from kindag.stats.least_squares import invert, residual_sum
 
 # The path stops once it has twice the terms of its best point, plus this many for a lone node or per node of a graph.
 SPARE_TERMS_OF_NODE, SPARE_TERMS_PER_NODE = 20, 1
+FEWEST_ROWS_CHARGED = 100  # below this, log n is too low a bar against chance
 
 
 class Choice(NamedTuple):
@@ -34,13 +35,14 @@ class Criterion(Protocol):
 class ExtendedBic:
     """n log RSS + k (log n + 2 gamma log d), with the RSS of least squares on the node's k terms, out of d.
 
-    The lasso's own RSS would credit extra terms with undoing the shrinkage of the true ones.
+    The lasso's own RSS would credit extra terms with undoing the shrinkage of the true ones. With few rows
+    left a useless term gains more than a chi-square, so the i-th term costs n / (n - i - 1) times as much.
     """
 
     def __init__(self, path: OrderedPath, gamma: float) -> None:
         design = path.scaled.design
         self.path, self.rows = path, max(design.effective_rows, 1.0)
-        self.term_cost = np.log(self.rows) + 2 * gamma * np.log(design.n_terms)
+        self.term_cost = np.log(max(self.rows, FEWEST_ROWS_CHARGED)) + 2 * gamma * np.log(design.n_terms)
         self.known: dict[int, tuple[bytes, float]] = {}
 
     def __call__(self, penalty: float, nodes: Ints) -> Floats:
@@ -50,7 +52,8 @@ class ExtendedBic:
         terms = self.path.equation(node)[0]
         if node not in self.known or self.known[node][0] != terms.tobytes():
             residual = least_squares(self.path.scaled, node, terms)[1]
-            self.known[node] = terms.tobytes(), self.rows * np.log(residual) + self.term_cost * len(terms)
+            charged = np.sum(self.rows / np.maximum(self.rows - 2 - np.arange(len(terms)), 0.1))
+            self.known[node] = terms.tobytes(), self.rows * np.log(residual) + self.term_cost * charged
         return self.known[node][1]
 
 
