@@ -104,6 +104,7 @@ def test_hostile_names_stay_text_and_come_back(fit, kindag_cli):
     [
         ("nowhere.csv", ["nowhere.csv"]),
         ("target.csv --covariates agee", ["agee"]),
+        ("target.csv --covariates age sex", ["commas"]),
         ("target.csv --method pc", ["--method", "pc"]),
         ("target.csv --set penalti=2", ["penalti", "penalty"]),
         ("target.csv --set penalty", ["NAME=VALUE"]),
@@ -144,3 +145,49 @@ def test_an_interruption_while_writing_leaves_the_earlier_set_of_results(fit, mo
     monkeypatch.setattr("kindag.presentation.results.write_report", interrupt)
     assert fit("kin.csv").status == 130
     assert [Path("out", name).read_bytes() for name in sorted(os.listdir("out"))] == before
+
+
+@pytest.mark.parametrize("options", ["", "--exclude d"])
+def test_a_saved_model_does_not_overwrite_its_data_even_if_edited_or_moved(fit, kindag_cli, options):
+    fit("target.csv", "kin.csv", *options.split())
+    Path("kin.csv").write_text("edited since")
+    os.mkdir("moved")
+    Path("target.csv").rename("moved/target.csv")
+    for path in ("kin.csv", "moved/target.csv"):
+        for command in ("export", "sample -n 3", "effects", "show"):
+            assert_refused(kindag_cli(*command.split(), "out/model.json", "-o", path), "overwrite the input")
+        with pytest.raises(kindag.InputError, match="overwrite the input"):
+            kindag.load("out/model.json").export(path)
+    for _ in range(2):
+        assert kindag_cli("export", "out/model.json", "-o", "target2.csv").status == 0
+
+
+def test_a_joined_file_is_protected_too(fit, kindag_cli):
+    table = study(100, 0).assign(sample=[f"s{row}" for row in range(100)])
+    table.drop(columns="age").to_csv("genes.csv", index=False)
+    table[["sample", "age"]].to_csv("people.csv", index=False)
+    fit("genes.csv", "--join", "people.csv", "--adjust", "age")
+    assert_refused(kindag_cli("export", "out/model.json", "-o", "people.csv"), "overwrite the input")
+
+
+def test_new_rows_get_the_fit_s_transform(fit, kindag_cli):
+    logs, new = study(200, 0), study(50, 1)
+    for name, table in (("raw.csv", logs), ("new.csv", new)):
+        table.assign(**np.exp(table[list("abcd")])).to_csv(name, index=False)
+    fit("raw.csv", "--transform", "log", "--covariates", "age")
+    expected, dag = kindag.learn(logs, covariates=["age"], n_jobs=1).score(new), kindag.load("out/model.json")
+    assert float(kindag_cli("score", "out/model.json", "new.csv").out) == pytest.approx(expected, abs=1e-5)
+    assert dag.score("new.csv") == pytest.approx(expected)
+    assert_refused(kindag_cli("score", "out/model.json", "new.csv", "--transform", "rank"), "transform log")
+    with pytest.raises(kindag.InputError, match="transform log"):
+        dag.score(pd.read_csv("new.csv"))
+
+
+def test_results_may_lie_below_a_folder_of_subjects_but_not_on_their_files(kindag_cli):
+    os.mkdir("site")
+    for subject in range(3):
+        study(60, subject).drop(columns="age").to_csv(f"site/sub{subject}.csv", index=False)
+    for _ in range(2):
+        assert kindag_cli("fit", "site", "--jobs", 1, "-o", "site/out").status == 0
+        assert kindag_cli("export", "site/out/model.json", "-o", "site/out/matrix.csv").status == 0
+    assert_refused(kindag_cli("export", "site/out/model.json", "-o", "site/sub1.csv"), "overwrite the input")

@@ -48,7 +48,7 @@ def test_at_moves_weights_errors_and_effects_and_leaves_the_original(dag):
     assert older.weights.loc["a", "c"] == pytest.approx(20 * dag.slopes["age"].loc["a", "c"]) == pytest.approx(2)
     assert older.edges["std_error"][1] == pytest.approx(0.2)
     assert effect_table(older.graph).query("source == 'a' and target == 'c'")["effect"].item() == pytest.approx(1)
-    assert "Weights are given at age: 70." in older.summary()
+    assert "Weights are given at age = 70." in older.summary()
     assert dag.weights.loc["a", "c"] == 0
 
 
@@ -79,3 +79,20 @@ def test_names_cannot_steer_the_terminal():
     graph = Graph.from_weights(Encoding.plain(["\x1b[2Jwipe", "two\nlines"]), np.array([[0, 1], [0, 0]]))
     text = repr(kindag.DAG(graph.annotated("About \x1b[2Jwipe.")))
     assert "\x1b" not in text and r"\x1b[2Jwipe -> two\nlines" in text
+
+
+def test_levels_are_named_and_the_edge_that_changes_is_shown():
+    stack = np.zeros((2, 13, 13))
+    stack[0, 0, 2:], stack[1, 0, 1] = 1.0, 0.3
+    male, spelt_otherwise = Feature("sex=male", "sex", "male", 0.4, 0.5), Feature("sex=M", "sex", "M", 0, 1, 0, 0)
+    plain = Encoding.plain([f"x{j}" for j in range(13)], [male])
+    encoding = replace(plain, nuisance=(spelt_otherwise,), levels={"sex": ("female", "male", "M")})
+    graph = replace(Graph.from_weights(encoding, stack), settings={"estimator": "OrderSearch"})
+    dag = kindag.DAG(graph.annotated(sizes=pd.DataFrame({"rows": [9]})))
+    assert "adjusting" not in dag.summary()
+    assert "x0 -> x1 " in repr(dag).partition("change most")[2]
+    for level in ("female", "male"):
+        assert f"given at sex = {level}." in dag.at(sex=level).summary()
+    assert "sex = 75% female + 25% male." in dag.at({"sex=male": 0.25}).summary()
+    with pytest.raises(KeyError, match="sex=male"):
+        dag.slopes["sex"]

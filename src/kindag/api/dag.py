@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from kindag.api.provenance import encode_new_rows
 from kindag.core.graph import Graph
-from kindag.core.preparation import encode_table
 from kindag.inference.covariate_point import graph_at
 from kindag.presentation import saved, tables
 from kindag.presentation.files import PathLike, check_outputs, file_sources, result_paths
@@ -88,7 +88,7 @@ class DAG:
         from kindag.stats.cleaning import fill_new_rows
         from kindag.stats.residuals import log_likelihood
 
-        return log_likelihood(self.graph, fill_new_rows(self.graph, encode_table(table, self.graph.encoding)))
+        return log_likelihood(self.graph, fill_new_rows(self.graph, encode_new_rows(self.graph, table)))
 
     def total_effects(self) -> pd.DataFrame:
         """How much each column moves when its row is set one unit higher, over all paths."""
@@ -126,7 +126,7 @@ class DAG:
         """Each subject's own weights on this graph: one row per subject of `table`, one column per edge."""
         from kindag.inference.subject_weights import subject_weights
 
-        return subject_weights(self.graph, encode_table(table, self.graph.encoding))
+        return subject_weights(self.graph, encode_new_rows(self.graph, table))
 
     def plot(self, **options: Any) -> "Figure":
         """The graph by layers. The options are `min_weight`, `min_stability`, `around` (a node) and `ax`."""
@@ -168,27 +168,32 @@ class DAG:
         """Write the graph for another tool, in `format` or else in the one that the suffix names."""
         from kindag.presentation.export import export, export_paths
 
-        check_outputs(export_paths(path, format), self._sources(coordinates))
+        self.check_outputs(export_paths(path, format), coordinates)
         export(self.graph, path, format, coordinates)
 
     def report(self, path: PathLike, coordinates: Any = None) -> None:
         """Write the report: one HTML file that works offline. `coordinates` adds brain views."""
         from kindag.presentation.report import write_report
 
-        check_outputs([path], self._sources(coordinates))
+        self.check_outputs([path], coordinates)
         write_report(self.graph, path, coordinates)
 
     def write(self, folder: PathLike, coordinates: Any = None) -> None:
         """Write edges.csv, model.json and report.html, as `kindag fit` does."""
         from kindag.presentation.results import write_results
 
-        check_outputs(result_paths(folder), self._sources(coordinates))
+        self.check_outputs(result_paths(folder), coordinates)
         write_results(self.graph, folder, coordinates)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `kindag.load`."""
-        check_outputs([path], self._inputs)
+        self.check_outputs([path])
         saved.save_graph(self.graph, path)
+
+    def check_outputs(self, outputs: Sequence[PathLike], *inputs: Any) -> None:
+        """Raise InputError if an output would replace the data of the fit, or a file among `inputs`."""
+        fitted_on = tables.record_table(self.graph, "inputs", "fingerprint")["fingerprint"]
+        check_outputs(outputs, (*self._inputs, *file_sources(*inputs)), fitted_on)
 
     def __repr__(self) -> str:
         return graph_text(self.graph)
@@ -197,9 +202,6 @@ class DAG:
         from kindag.presentation.report import graph_html
 
         return graph_html(self.graph)
-
-    def _sources(self, coordinates: Any) -> tuple[Path, ...]:
-        return (*self._inputs, *file_sources(coordinates))
 
 
 def load(path: PathLike) -> DAG:

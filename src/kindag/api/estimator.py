@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from kindag.api.dag import DAG
+from kindag.api.provenance import input_files, transform_of
 from kindag.api.settings import check_run_options, run_settings
 from kindag.core.algorithm import Algorithm
 from kindag.core.constraints import prepare_constraints
@@ -18,7 +19,7 @@ from kindag.core.studies import Studies
 from kindag.inference import validation
 from kindag.inference.bootstrap import bootstrap as resample
 from kindag.inference.diagnostics import diagnose
-from kindag.presentation.files import file_sources
+from kindag.presentation.files import fingerprints
 from kindag.presentation.progress import announce_compilation
 from kindag.stats.cleaning import clean_studies
 from kindag.stats.orientation import orient
@@ -63,9 +64,12 @@ class GraphEstimator(BaseEstimator, ABC):
         graph = resample(algorithm, studies, constraints, graph, bootstrap, self.seed, self.n_jobs)
 
         checks = {"bootstrap": bootstrap, "cross_validate": cross_validate}
-        settings = run_settings(type(self).__name__, self.get_params(), roles | knowledge | checks)
+        arguments = {"transform": transform_of(target)} | roles | knowledge | checks
+        settings = run_settings(type(self).__name__, self.get_params(), arguments)
         graph = replace(graph, notes=(*studies.notes, *graph.notes), settings=settings).annotated(sizes=_sizes(studies))
-        self.dag_ = DAG(graph, inputs=file_sources(target, auxiliary, *knowledge.values()))
+        if files := input_files(target, auxiliary, *knowledge.values()):
+            graph = graph.annotated(inputs=pd.DataFrame({"fingerprint": fingerprints(files)}))
+        self.dag_ = DAG(graph, files)
         return self
 
     def score(self, table: Any, y: None = None) -> float:

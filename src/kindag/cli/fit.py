@@ -30,8 +30,9 @@ def run(args: argparse.Namespace) -> None:
 
     check_outputs(result_paths(args.output), [args.target, *args.auxiliary, *options.input_paths(args)])
 
-    from kindag.api.dag import DAG
     from kindag.api.learn import learn
+    from kindag.presentation.results import write_results
+    from kindag.presentation.terminal import graph_text
 
     arguments = options.learn_arguments(args)
     # Where the library can read the files itself, a large table is not kept in memory during the fit.
@@ -41,9 +42,9 @@ def run(args: argparse.Namespace) -> None:
     if args.coordinates:
         _check_coordinates(args, target)
     graph = learn(target, auxiliary, cross_validate=args.cross_validate, **arguments).graph
-    dag = DAG(replace(graph, settings={**graph.settings, "command": options.repeating_command(args.words)}))
-    dag.write(args.output, args.coordinates)
-    print(dag, end="\n\n")
+    graph = replace(graph, settings={**graph.settings, "command": options.repeating_command(args.words)})
+    write_results(graph, args.output, args.coordinates)
+    print(graph_text(graph), end="\n\n")
     options.print_written(result_paths(args.output))
 
 

@@ -19,6 +19,8 @@ BAD_INPUT, CLOSED_PIPE = 2, 141
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized arguments") and not message.partition(": ")[2].startswith("-"):
+            message += ". Separate names with commas, as in --covariates age,sex, and give all files before the options"
         self.exit(BAD_INPUT, f"{self.prog}: error: {printable(message)}. See `{self.prog} --help`.\n")
 
 

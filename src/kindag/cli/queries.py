@@ -49,7 +49,7 @@ def _show(args: argparse.Namespace) -> None:
     if args.table is None and args.output is None:
         print(dag)
     else:
-        _deliver(named_table(dag.graph, args.table or "edges"), args)
+        _deliver(named_table(dag.graph, args.table or "edges"), dag, args)
 
 
 def _effects(args: argparse.Namespace) -> None:
@@ -58,20 +58,21 @@ def _effects(args: argparse.Namespace) -> None:
     dag = _model(args)
     if args.paths:
         paths = dag.paths(args.paths[0], args.paths[1], args.limit)
-        _deliver(paths.assign(path=paths["path"].map(" -> ".join)), args)
+        _deliver(paths.assign(path=paths["path"].map(" -> ".join)), dag, args)
     else:
-        _deliver(effect_table(dag.graph), args)
+        _deliver(effect_table(dag.graph), dag, args)
 
 
 def _sample(args: argparse.Namespace) -> None:
     from kindag.api.dag import load
 
-    _deliver(load(args.model).sample(args.n, dict(args.do), dict(args.at) or None, args.seed), args)
+    dag = load(args.model)
+    _deliver(dag.sample(args.n, dict(args.do), dict(args.at) or None, args.seed), dag, args)
 
 
 def _subjects(args: argparse.Namespace) -> None:
     dag = _model(args)
-    _deliver(dag.subject_weights(_data(args, dag)).reset_index(), args)
+    _deliver(dag.subject_weights(_data(args, dag)).reset_index(), dag, args)
 
 
 def _score(args: argparse.Namespace) -> None:
@@ -87,21 +88,20 @@ def _model(args: argparse.Namespace) -> "DAG":
 
 
 def _data(args: argparse.Namespace, dag: "DAG") -> "pd.DataFrame":
+    from kindag.api.provenance import role_columns
     from kindag.reading.tables import read
 
-    encoding = dag.graph.encoding
-    roles = [feature.column for feature in (*encoding.covariates, *encoding.nuisance)]
-    return read(args.data, **options.file_options(args), keep=[*roles, *filter(None, [encoding.subject])])
+    given, fitted = options.file_options(args), dag.settings.get("transform")
+    return read(args.data, **{"transform": fitted, **given}, keep=role_columns(dag.graph))
 
 
-def _deliver(table: "pd.DataFrame", args: argparse.Namespace) -> None:
-    from kindag.presentation.files import check_outputs
+def _deliver(table: "pd.DataFrame", dag: "DAG", args: argparse.Namespace) -> None:
     from kindag.presentation.tables import write_csv
     from kindag.presentation.terminal import table_text
 
     if args.output is None:
         print(table_text(table))
         return
-    check_outputs([args.output], [args.model, getattr(args, "data", None), *options.input_paths(args)])
+    dag.check_outputs([args.output], args.model, getattr(args, "data", None), *options.input_paths(args))
     write_csv(table, args.output)
     options.print_written([args.output])

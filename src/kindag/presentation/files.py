@@ -1,5 +1,6 @@
 """Writing files so that nothing is lost: no half-written output, and no output on top of an input."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -43,9 +44,25 @@ def file_sources(*arguments: Any) -> tuple[Path, ...]:
     return tuple(paths)
 
 
-def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None] = ()) -> None:
-    """Refuse, before any work is done, an output that cannot be written or that would touch an input."""
-    sources = file_sources(*inputs)
+def fingerprints(sources: Iterable[Path]) -> list[str]:
+    """Marks by which a saved model knows its data files again: by place if they were edited, by name and size if
+    they were moved. They are digests, because paths and the names of subjects' files should not travel with a model.
+    """
+    files: list[Path] = []
+    for source in sources:
+        files += [*source.iterdir(), *source.rglob("*.1[dD]*")] if source.is_dir() else [source]
+    marks = [mark for f in files if f.is_file() for mark in (f.resolve(), f"{f.resolve().name}\0{f.stat().st_size}")]
+    return sorted({hashlib.sha256(os.fsencode(mark)).hexdigest()[:16] for mark in marks})
+
+
+def check_outputs(
+    outputs: Iterable[PathLike], inputs: Iterable[PathLike | None] = (), fitted_on: Iterable[str] = ()
+) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that would touch an input.
+
+    `fitted_on` holds the `fingerprints` of a model's data files.
+    """
+    sources, marks = file_sources(*inputs), set(fitted_on)
     for output in outputs:
         with _destination(output) as final:
             for source in sources:
@@ -53,6 +70,8 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]
                     raise InputError(f"Writing {output} would overwrite the input {source}. Choose another output.")
                 if final.parent.exists() and final.parent.samefile(source):
                     raise InputError(f"{output} would land in the input folder {source}. Choose another output.")
+            if marks.intersection(fingerprints([final])):
+                raise InputError(f"Writing {output} would overwrite the input that the model was fitted on.")
             TemporaryDirectory(prefix=DRAFT_PREFIX, dir=_nearest_existing(final)).cleanup()
 
 

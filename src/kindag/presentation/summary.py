@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from kindag.core.encoding import Feature
 from kindag.core.graph import Graph
 from kindag.presentation.tables import edge_table
 from kindag.reading.names import counted, listed
@@ -35,7 +36,8 @@ def _fitted(graph: Graph) -> str:
     if len(sizes) > 1:
         studies = "1 auxiliary study" if len(sizes) == 2 else f"{len(sizes) - 1} auxiliary studies"
         text += f", with {studies} of {counted(sizes['rows'][1:].sum(), 'row')}{' in all' if len(sizes) > 2 else ''}"
-    if adjusted := list(dict.fromkeys(feature.column for feature in graph.encoding.nuisance)):
+    # What varies only in other studies, such as a covariate's extra level, has a note of its own.
+    if adjusted := list(dict.fromkeys(f.column for f in graph.encoding.nuisance if f.low < f.high)):
         text += f", adjusting for {_listed(adjusted)}"
     return text + "."
 
@@ -68,10 +70,23 @@ def _point(graph: Graph) -> str | None:
         return None
     if not graph.point.any():
         return "Weights are given at the target's mean covariates."
-    pairs = list(zip(graph.encoding.covariates, graph.point, strict=True))
-    chosen = [f"{feature.name}: {round(feature.centre + offset, 10):.4g}" for feature, offset in pairs if offset]
-    rest = ", and at the target's mean otherwise" if len(chosen) < len(pairs) else ""
+    columns: dict[str, list[tuple[Feature, float]]] = {}
+    for feature, offset in zip(graph.encoding.covariates, graph.point, strict=True):
+        columns.setdefault(feature.column, []).append((feature, round(feature.centre + offset, 10)))
+    moved = {feature.column for feature, offset in zip(graph.encoding.covariates, graph.point, strict=True) if offset}
+    chosen = [_setting(graph, name, values) for name, values in columns.items() if name in moved]
+    rest = ", and at the target's mean otherwise" if len(chosen) < len(columns) else ""
     return f"Weights are given at {_listed(chosen)}{rest}."
+
+
+def _setting(graph: Graph, column: str, values: list[tuple[Feature, float]]) -> str:
+    """A number, a level, or a mixture of levels."""
+    if column not in graph.encoding.levels:
+        return f"{column} = {values[0][1]:.4g}"
+    shares = {graph.encoding.levels[column][0]: round(1 - sum(share for _, share in values), 9)}
+    shares |= {str(feature.level): share for feature, share in values}
+    parts = [level if share == 1 else f"{share:.0%} {level}" for level, share in shares.items() if share]
+    return f"{column} = {' + '.join(parts)}"
 
 
 def _helped(graph: Graph) -> str | None:

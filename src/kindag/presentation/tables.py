@@ -8,6 +8,7 @@ from kindag.errors import InputError
 from kindag.inference.bootstrap_intervals import edge_uncertainty, resampled_edges, total_effect_intervals
 from kindag.inference.effects import total_effect_matrix
 from kindag.presentation.files import PathLike, atomic_path
+from kindag.reading.names import listed
 from kindag.reading.spreadsheet_text import escape_frame
 
 STUDY_SEPARATOR = "; "
@@ -18,11 +19,17 @@ def labelled(graph: Graph, matrix: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(matrix, index=list(graph.variables), columns=list(graph.variables))
 
 
+class Slopes(dict[str, pd.DataFrame]):
+    def __missing__(self, name: str) -> pd.DataFrame:
+        known = f"There are slopes for {listed(self)}." if self else "The graph has no covariates."
+        raise KeyError(f"No slope is named {name!r}. {known}")
+
+
 def slope_tables(graph: Graph) -> dict[str, pd.DataFrame]:
-    return {
-        feature.name: labelled(graph, graph.matrix(graph.coefficients[:, slot]))
+    return Slopes(
+        (feature.name, labelled(graph, graph.matrix(graph.coefficients[:, slot])))
         for slot, feature in enumerate(graph.encoding.covariates, 1)
-    }
+    )
 
 
 def edge_table(graph: Graph) -> pd.DataFrame:

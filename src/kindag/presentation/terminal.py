@@ -20,7 +20,7 @@ def graph_text(graph: Graph) -> str:
     """The findings, the strongest edges and the notes."""
     blocks = [paragraphs(finding_sentences(graph))]
     if len(graph.source):
-        blocks.append(_strongest_edges(graph))
+        blocks += _edge_blocks(graph)
     if graph.notes:
         blocks.append("Notes:\n" + paragraphs(graph.notes, bullet="- "))
     return "\n\n".join(blocks)
@@ -53,14 +53,25 @@ def _cell(value: object) -> str:
     return printable(str(value))
 
 
-def _strongest_edges(graph: Graph) -> str:
-    strength = np.abs(graph.edge_weights) * graph.standardising
-    shown = np.argsort(-strength, kind="stable")[:SHOWN_EDGES]
-    edges = edge_table(graph).iloc[shown].copy()
-    if (slopes := graph.coefficients[shown, 1:]).any():
-        names = [feature.name for feature in graph.encoding.covariates]
-        edges["slopes"] = [", ".join(f"{names[c]} {row[c]:+.3g}" for c in np.flatnonzero(row)) for row in slopes]
+def _edge_blocks(graph: Graph) -> list[str]:
+    """The strongest edges, then those that change most, if that left any of them out."""
+    features, slopes = graph.encoding.covariates, graph.coefficients[:, 1:]
+    edges = edge_table(graph)
     edges.insert(0, "edge", edges["source"] + np.where(edges["oriented"], " -> ", " -- ") + edges["target"])
-    title = "Edges" if len(edges) == len(strength) else f"The {len(edges)} strongest edges"
-    legend = "" if edges["oriented"].all() else " (-- marks an undecided direction)"
-    return f"{title}{legend}:\n{table_text(edges.filter(['edge', 'weight', 'std_error', 'stability', 'slopes']))}"
+    if slopes.any():
+        edges["slopes"] = [
+            ", ".join(f"{features[c].name} {row[c]:+.3g}" for c in np.flatnonzero(row)) for row in slopes
+        ]
+
+    def block(title: str, rows: np.ndarray) -> str:
+        shown = edges.iloc[rows]
+        legend = "" if shown["oriented"].all() else " (-- marks an undecided direction)"
+        return f"{title}{legend}:\n{table_text(shown.filter(['edge', 'weight', 'std_error', 'stability', 'slopes']))}"
+
+    strongest = np.argsort(-np.abs(graph.edge_weights) * graph.standardising, kind="stable")[:SHOWN_EDGES]
+    blocks = [block("Edges" if len(strongest) == len(edges) else f"The {SHOWN_EDGES} strongest edges", strongest)]
+    change = np.abs(slopes) @ np.array([feature.scale for feature in features]) * graph.standardising
+    changing = np.argsort(-change, kind="stable")[: min(np.count_nonzero(change), SHOWN_EDGES)]
+    if not np.isin(changing, strongest).all():
+        blocks.append(block("The edges that change most with a covariate", changing))
+    return blocks
