@@ -58,13 +58,10 @@ def _edge_blocks(graph: Graph) -> list[str]:
     features, slopes = graph.encoding.covariates, graph.coefficients[:, 1:]
     edges = edge_table(graph)
     edges.insert(0, "edge", edges["source"] + np.where(edges["oriented"], " -> ", " -- ") + edges["target"])
-    if slopes.any():
-        edges["slopes"] = [
-            ", ".join(f"{features[c].name} {row[c]:+.3g}" for c in np.flatnonzero(row)) for row in slopes
-        ]
+    edges["slopes"] = [", ".join(f"{features[c].name} {row[c]:+.3g}" for c in np.flatnonzero(row)) for row in slopes]
 
     def block(title: str, rows: np.ndarray) -> str:
-        shown = edges.iloc[rows]
+        shown = edges.iloc[rows].drop(columns=[] if slopes[rows].any() else "slopes")
         legend = "" if shown["oriented"].all() else " (-- marks an undecided direction)"
         return f"{title}{legend}:\n{table_text(shown.filter(['edge', 'weight', 'std_error', 'stability', 'slopes']))}"
 
