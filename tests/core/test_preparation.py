@@ -193,6 +193,10 @@ def test_heavy_tails_are_left_alone(noise):
     assert sum(len(gross_rows(table(200, 30, seed, noise).to_numpy())) for seed in range(100)) <= 2
 
 
+def test_a_handful_of_honest_rows_is_left_whole():
+    assert sum(len(gross_rows(values)) for values in np.random.default_rng(0).uniform(size=(500, 6, 40))) <= 5
+
+
 def scans(seed=0):
     frame = table(120, seed=seed).assign(subject=np.tile([7, 3, 5], 40))
     return frame.mul(frame["subject"], axis=0).add(100 * frame["subject"], axis=0).assign(subject=frame["subject"])
@@ -231,14 +235,14 @@ PATIENTS = CLEAN.assign(age=SHUFFLED / 2 + 30, smoking=np.array(["never", "forme
 
 
 def test_covariates_are_encoded_as_in_the_target():
-    other = OTHER.assign(AGE=70.0, smoking=["Never ", "pipe", None, "ｆormer."] * 30)
+    other = OTHER.assign(AGE=70.0, smoking=["Never ", "pipe", None] + ["ｆormer.", "Never ", "pipe"] * 39)
     studies = prepare_studies(PATIENTS, [other, table(seed=2)], ["age", "smoking"])
     encoding, (first, second) = studies.encoding, studies.auxiliary
     assert [feature.name for feature in encoding.covariates] == ["age", "smoking=former", "smoking=never"]
     assert [feature.name for feature in encoding.nuisance] == ["smoking=pipe"]
     raw = pd.get_dummies(PATIENTS[["age", "smoking"]], drop_first=True, dtype=float)
     np.testing.assert_allclose(studies.target.covariates, standardised(raw))
-    cells = np.array([[70, 0, 1], [70, 0, 0], [70, 1 / 3, 1 / 3], [70, 1, 0]])
+    cells = np.array([[70, 0, 1], [70, 0, 0], [70, 39 / 119, 40 / 119], [70, 1, 0]])
     np.testing.assert_allclose(first.covariates[:4], (cells - raw.mean().to_numpy()) / raw.std(ddof=0).to_numpy())
     assert not second.covariates.any() and any("not recorded in 'study2'" in note for note in studies.notes)
     np.testing.assert_allclose(encode_table(PATIENTS[:3], encoding).covariates, studies.target.covariates[:3])

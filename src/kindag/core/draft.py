@@ -10,7 +10,7 @@ from kindag.core.limits import require_memory
 from kindag.core.outliers import gross_rows
 from kindag.core.studies import group_rows
 from kindag.reading.measurements import extremes, named_block
-from kindag.reading.names import counted, label, listed, match_names
+from kindag.reading.names import counted, label, match_names
 from kindag.reading.table import Table, row_chunks
 
 SERIES_ROWS = 20  # the median subject of a study of long series has at least this many rows
@@ -92,8 +92,8 @@ class Draft:
 
     def drop_rows(self, unwanted: Bools, reason: str) -> None:
         if unwanted.any():
-            numbers = listed((self.rows[unwanted] + 1).tolist(), quote=False)
-            self.note(f"left out {counted(int(unwanted.sum()), 'row')} {reason} (row {numbers}).")
+            names = self.table.name_rows(self.rows[unwanted])
+            self.note(f"left out {counted(int(unwanted.sum()), 'row')} {reason} ({names}).")
             self.keep(rows=~unwanted)
 
     def drop_outliers(self) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from kindag.core.arrays import Floats
 from kindag.core.draft import Draft
 from kindag.core.encoding import Feature
+from kindag.core.feature_checks import differ_in_unit, restated
 from kindag.core.limits import MAX_LEVELS
 from kindag.errors import InputError
 from kindag.reading.measurements import named_block
@@ -53,6 +54,8 @@ def plan_features(drafts: Sequence[Draft], covariates: Sequence[str], adjust: Se
         if any(column.categorical for column in columns):
             levels[name], own = _levels(drafts, name, columns, name in covariates)
             columns = [respell(column, levels[name]) for column in columns]
+        elif name in covariates:
+            _require_one_unit(drafts, name, columns)
         features = [_feature(name, level, columns) for level in (levels[name][1:] if name in levels else [None])]
         for feature in filter(None, features):
             (modulating if name in covariates and feature.low < feature.high else nuisance).append(feature)
@@ -66,6 +69,14 @@ def plan_features(drafts: Sequence[Draft], covariates: Sequence[str], adjust: Se
         notes += _gap_notes(drafts, name, columns)
         for study, column in zip(by_study, columns, strict=True):
             study[name] = column
+    if len(modulating) > 1:
+        twice = restated(np.column_stack([_numbers(by_study[0][f.column], f.level) for f in modulating]))
+        if copies := [feature for feature, copy in zip(modulating, twice, strict=True) if copy]:
+            modulating, nuisance = [feature for feature in modulating if feature not in copies], nuisance + copies
+            notes.append(
+                f"In {drafts[0].table.title}, covariates that only restate earlier ones get no slopes of their own: "
+                f"{listed(feature.name for feature in copies)}."
+            )
     return Plan(tuple(modulating), tuple(nuisance), levels, by_study, notes)
 
 
@@ -86,7 +97,7 @@ def read_column(draft: Draft, name: str, categorical: bool | None = None) -> Col
         return Column(np.full(len(draft.rows), np.nan))
     cells = table.column(found)
     if cells.dtype.kind in "mMc":
-        raise table.error(f"column '{found}' holds dates or complex numbers. Turn it into a real number, such as days.")
+        raise table.error(f"column '{found}' holds dates or complex numbers. Make it a number, such as days.", found)
     values = None if cells.dtype.kind in "fiu" and not categorical else _labels(cells)
     words = set() if values is None else {folded(word) for word in set(values) - {None}}
     if values is not None and not categorical and words <= set(_TRUTH):
@@ -96,6 +107,15 @@ def read_column(draft: Draft, name: str, categorical: bool | None = None) -> Col
         draft.notes += block.notes
         values = block.values[:, 0]
     return _spread_over_subjects(draft, Column(values[draft.rows]))
+
+
+def raw_features(column: Column) -> Floats:
+    """Rows x features as one study alone has them, with NaN in the gaps. No features if the column does not vary."""
+    values, counts = np.unique(column.cells[column.known], return_counts=True)
+    if len(values) < 2:
+        return np.zeros((len(column.cells), 0))
+    levels = values[np.argsort(-counts, kind="stable")[1:MAX_LEVELS]] if column.categorical else [None]
+    return np.column_stack([_numbers(column, level) for level in levels])
 
 
 def respell(column: Column, levels: Sequence[str]) -> Column:
@@ -159,6 +179,18 @@ def _read_everywhere(drafts: Sequence[Draft], name: str) -> list[Column]:
     return columns
 
 
+def _require_one_unit(drafts: Sequence[Draft], name: str, columns: Sequence[Column]) -> None:
+    """Studies share slopes, which are per unit. Main effects are each study's own."""
+    for draft, column in zip(drafts[1:], columns[1:], strict=True):
+        if differ_in_unit(columns[0].cells, column.cells):
+            theirs, own = (f"{np.nanmin(c.cells):.6g} to {np.nanmax(c.cells):.6g}" for c in (column, columns[0]))
+            raise draft.table.error(
+                f"the covariate '{name}' runs from {theirs}, but in the target from {own}, so it seems to be in "
+                "another unit. Convert it. If the unit is the same, the studies are too far apart to share its "
+                "slopes: pass it as adjust, or leave the column out of this study."
+            )
+
+
 def _levels(
     drafts: Sequence[Draft], name: str, columns: Sequence[Column], modulates: bool
 ) -> tuple[tuple[str, ...], int]:
@@ -176,7 +208,8 @@ def _levels(
     if (modulates and count > MAX_LEVELS) or count > max(len(drafts[0].rows) // 2, 3):
         raise table.error(
             f"column '{name}' has {count:,} different labels in {len(drafts[0].rows):,} rows, which is too many. "
-            "Merge rare labels, or if it names subjects, pass it as subject."
+            "Merge rare labels, or if it names subjects, pass it as subject.",
+            name,
         )
     return tuple(spelling.values()), count
 

@@ -95,6 +95,8 @@ def _isolated(sizes: Floats, least: float) -> Ints:
     for count in range(min(MAX_OUTLIERS, 1 + len(sizes) // 25, len(steps) - 2), 0, -1):
         below = steps[count : count + TAIL_ROWS]
         usual = np.mean(below * np.arange(1, len(below) + 1))
-        if sizes[ranked[count - 1]] >= least and steps[count - 1] > max(STEP_FACTOR * usual, LEAST_STEP):
+        # The mean of fewer steps is less certain, and this factor is as rare against it.
+        factor = len(below) * ((1 + STEP_FACTOR / TAIL_ROWS) ** (TAIL_ROWS / len(below)) - 1)
+        if sizes[ranked[count - 1]] >= least and steps[count - 1] > max(factor * usual, LEAST_STEP):
             return ranked[:count]
     return np.zeros(0, int)

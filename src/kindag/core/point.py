@@ -37,7 +37,7 @@ def _number(name: str, value: Any) -> float:
 
 
 def _indicator(feature: Feature, value: Any, encoding: Encoding) -> float:
-    own = [f.level for f in encoding.covariates if f.column == feature.column]
+    own = [f.level for f in (*encoding.covariates, *encoding.nuisance) if f.column == feature.column and f.low < f.high]
     levels = [*encoding.levels.get(feature.column, ())[:1], *own]
     if folded(value) not in map(folded, levels):
         raise InputError(f"The target has no {feature.column} = {value!r}. Its levels are {listed(levels)}.")
@@ -46,7 +46,10 @@ def _indicator(feature: Feature, value: Any, encoding: Encoding) -> float:
 
 def _unknown_covariate(name: str, encoding: Encoding) -> str:
     if match_names([name], [feature.column for feature in encoding.nuisance]):
-        return f"No edge depends on '{name}': it was only adjusted for, or it does not vary in the target."
+        return (
+            f"No edge depends on '{name}': it was only adjusted for, restates an earlier covariate, or does not vary "
+            "in the target."
+        )
     if not encoding.covariates:
         return f"The model has no covariates, so '{name}' cannot be set. Fit it with covariates."
     columns = list(dict.fromkeys(feature.column for feature in encoding.covariates))

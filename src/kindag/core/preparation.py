@@ -34,7 +34,7 @@ def prepare_studies(
     wanted = [*as_names(covariates), *as_names(adjust), *as_names(subject)]
     table = load_with_roles(source, name, wanted)
     covariates, adjust, subject = _roles(table, covariates, adjust, subject)
-    first = screen_target(table, {*covariates, *adjust, *as_names(subject)}, subject)
+    first = screen_target(table, [*covariates, *adjust], subject)
     if covariates or adjust:
         drop_explained(first, plan_features([first], covariates, adjust))
     hint_at_counts(first)
@@ -44,7 +44,7 @@ def prepare_studies(
     for name, source in others:
         other = load_with_roles(source, name, wanted)
         _require_same_transform(table, other)
-        if draft := screen_auxiliary(other, first, subject or other.subject):
+        if draft := screen_auxiliary(other, first, [*covariates, *adjust], subject or other.subject):
             drafts.append(draft)
     plan = plan_features(drafts, covariates, adjust)
     check_terms(len(first.variables), len(plan.covariates))

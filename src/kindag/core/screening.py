@@ -1,40 +1,49 @@
 """Which rows and columns of the studies go into a fit. Whatever is left out gets a note."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from kindag.core.arrays import Bools
 from kindag.core.draft import Draft
-from kindag.core.features import Plan, encode_features
+from kindag.core.feature_checks import confounding_gaps
+from kindag.core.features import Plan, encode_features, raw_features, read_column
 from kindag.core.limits import MIN_ROWS, check_variables
 from kindag.core.redundancy import SHORT_TERMS, Relation, find_relations
 from kindag.core.repeats import shared_rows
 from kindag.reading.measurements import find_measurements
-from kindag.reading.names import counted, folded, listed
+from kindag.reading.names import as_names, counted, folded, listed
 from kindag.reading.table import Table
+from kindag.reading.transposing import check_orientation
 
 EXPLAINED = 1e-10  # the share of a variable's variance below which the covariates leave nothing of it
 SAMPLE_ROWS = 5000
-_GENE_COLUMN = re.compile(r"(?i)unnamed: 0|id_ref|(gene|probe|symbol|transcript|feature).*")
+FEW_ROWS = 20
+_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}|\d\d?[-.] ?(?i:feb|mar|mrz|apr|sep|o[ck]t|nov|de[cz])(-\d+)?"
+)
 
 
-def screen_target(table: Table, roles: Collection[str], subject: str | None) -> Draft:
+def screen_target(table: Table, features: Sequence[str], subject: str | None) -> Draft:
+    """`features` are the covariates and the columns to adjust for."""
     require_rows(table, len(table.frame))
-    names, left_out = find_measurements(table, roles)
+    names, left_out = find_measurements(table, {*features, *as_names(subject)})
     reasons = [f"{reason}: {listed(columns)}" for reason, columns in left_out.items()]
     _require_variables(table, names, reasons)
+    hints = check_orientation(table, names)
     check_variables(len(table.frame), len(names), table.title)
     draft = Draft(table, names, subject)
-    for reason in reasons:
-        draft.note(f"left out {reason}.")
-    first = table.names[0]
-    if len(table.frame) > max(10 * len(names), 1000) and not table.numeric[0] and _GENE_COLUMN.fullmatch(first):
-        draft.note("there are many named rows and few columns. If the rows are genes, use transpose (--transpose).")
+    for sentence in (*(f"left out {reason}." for reason in reasons), *hints):
+        draft.note(sentence)
+    if 0 < 2 * len(dates := list(filter(_DATE.fullmatch, names))) <= len(names):
+        draft.note(
+            f"some names are dates: {listed(dates)}. Excel turns gene names such as MARCH1 and SEPT2 into dates; "
+            "restore them from the original file, in a column formatted as text."
+        )
     if subject is None:
         _suggest_subject(draft, left_out.get("IDs or dates", []))
-    draft.keep(columns=_screen(draft))
+    draft.keep(columns=_screen(draft, features, is_target=True))
     while len(draft.variables) > 1 and (relations := find_relations(draft.values, np.arange(len(draft.variables)))):
         kept = _without_derived(draft, relations)
         if kept.all():
@@ -44,7 +53,7 @@ def screen_target(table: Table, roles: Collection[str], subject: str | None) -> 
     return draft
 
 
-def screen_auxiliary(table: Table, target: Draft, subject: str | None) -> Draft | None:
+def screen_auxiliary(table: Table, target: Draft, features: Sequence[str], subject: str | None) -> Draft | None:
     """With the target's variables, those that it lacks all NaN. None, with a note on the target, if it adds nothing."""
     draft = Draft(table, target.variables, subject)
     if len(draft.lacking) == len(target.variables):
@@ -60,7 +69,7 @@ def screen_auxiliary(table: Table, target: Draft, subject: str | None) -> Draft 
             draft.note(f"left out {counted(len(extra), 'column')} that the target lacks: {listed(extra)}.")
     if draft.lacking:
         draft.note(f"there is no {listed(draft.lacking)}, so it helps with the other variables only.")
-    usable = _screen(draft)
+    usable = _screen(draft, features, is_target=False)
     if (shared := shared_rows(draft.values, target.values, usable)).any():
         if np.count_nonzero(~shared) < MIN_ROWS:
             target.notes.append(f"Left out {table.title}: its rows are the target's, and must not count twice.")
@@ -114,7 +123,7 @@ def _require_variables(table: Table, names: Sequence[str], reasons: Sequence[str
         raise table.error(f"{found} a numeric variable, and a graph needs at least two. {why or 'Add columns.'}")
 
 
-def _screen(draft: Draft) -> Bools:
+def _screen(draft: Draft, features: Sequence[str], is_target: bool) -> Bools:
     """Drop the rows that cannot be used, and return the columns that can."""
     _drop_sparse_rows(draft)
     draft.drop_short_series()
@@ -128,6 +137,9 @@ def _screen(draft: Draft) -> Bools:
                 f"{listed(np.array(draft.variables)[flat.any(0)])} in {counted(int(flat.any(1).sum()), 'subject')}."
             )
             _drop_sparse_rows(draft)
+    if features and _drop_confounded_rows(draft, features, is_target) and draft.series:
+        draft.drop_short_series()
+        draft.centre_series()
     require_rows(draft.table, len(draft.values))
     usable, lacking = _usable(draft), set(draft.lacking)
     constant = "columns that are empty or constant in each subject" if draft.series else "constant or empty columns"
@@ -138,6 +150,30 @@ def _screen(draft: Draft) -> Bools:
         if names := [draft.variables[j] for j in np.flatnonzero(columns) if draft.variables[j] not in lacking]:
             draft.note(f"left out {reason}: {listed(names)}.")
     return usable
+
+
+def _drop_confounded_rows(draft: Draft, names: Sequence[str], is_target: bool) -> bool:
+    """A row that lacks a common cause of the variables cannot be adjusted for it. Returns whether any was dropped."""
+    columns, n = [read_column(draft, name) for name in names], len(draft.values)
+    if all(column.known.all() or not column.known.any() for column in columns):
+        return False
+    gaps = confounding_gaps(
+        draft.values, list(map(raw_features, columns)), len(draft.subject_ids) if draft.series else n
+    )
+    harmful = {name: rows for name, rows in zip(names, gaps, strict=True) if rows.any()}
+    if not harmful:
+        return False
+    unwanted = np.any(list(harmful.values()), axis=0)
+    if (left := int(np.count_nonzero(~unwanted))) >= min(FEW_ROWS, n / 2):
+        draft.drop_rows(unwanted, f"in which a gap in {listed(harmful)} could create false edges")
+        return True
+    problem = f"only {left} of {n:,} rows have {listed(harmful)}, which is too few to remove its effect"
+    if is_target:
+        raise draft.table.error(f"{problem}. Fill in the gaps, or leave it out of covariates and adjust.")
+    draft.note(f"{problem}.")
+    unrecorded = set(map(draft.table.find, harmful))
+    draft.table = draft.table.with_columns([j for j, name in enumerate(draft.table.names) if name not in unrecorded])
+    return False
 
 
 def _usable(draft: Draft) -> Bools:

@@ -13,16 +13,18 @@ import pandas as pd
 
 from kindag.errors import InputError
 from kindag.reading.layout import Row, find_layout
-from kindag.reading.names import counted, label
+from kindag.reading.names import STATISTIC, counted, label, listed
 from kindag.reading.numbers import MISSING, decimal_mark, looks_numeric, parse_numbers, with_decimal_points
 from kindag.reading.spreadsheet_text import unescape
 from kindag.reading.table import Table
 
 HEAD_ROWS = 60
 SNIFFED_CHARACTERS = 6000
+LOCATED_STRAYS = 100
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n')
 _LEADING_COMMENTS = re.compile(r"((#.*|```.*| *)\n)*")
-_SUMMARY_ROW = re.compile(r"(?i)(grand )?(totals?|sum|mean|average)\W*|```")
+_SUMMARY_ROW = re.compile(STATISTIC.pattern + "|```")
+_SHORT_STATISTIC = re.compile(r"(?i)(s\.?[de]\.?m?|std|var|cv|min|max|range|iqr|n|count|(25|50|75)%)\W*")
 
 
 class Text(NamedTuple):
@@ -103,9 +105,8 @@ def parse_table(text: Text, header: bool | None, labels_first: bool) -> Table:
     if layout.header is None:
         notes.append(f"{text.path} has no row of names, so its columns are named x0, x1, ... (header overrides this).")
     if skipped := [str(head[k][0]) for k in range(layout.first_data) if k != layout.header]:
-        notes.append(
-            f"Skipped {counted(len(skipped), 'line')} of titles or units in {text.path}: {', '.join(skipped)}."
-        )
+        lines = f"line{'s' * (len(skipped) > 1)} {listed(skipped, quote=False)}"
+        notes.append(f"Skipped {lines} of {text.path}, as titles or units.")
     table = _tidy_rows(Table(frame, text.path, notes=notes))
     table = _type_columns(table, text, first_line, decimal, labels_first)
     blank = [j for j, name in enumerate(names) if not name and table.frame.iloc[:, j].isna().all()]
@@ -166,24 +167,30 @@ def _check_widths(text: Text, first_line: int, width: int) -> None:
 
 
 def _tidy_rows(table: Table) -> Table:
-    """Drop the empty rows, and rows of totals at the end."""
+    """Drop the empty rows, and rows of totals and other statistics at the end."""
     frame = table.frame
     blank = frame.isna().to_numpy(copy=True)
     for j in (~table.numeric).nonzero()[0]:
         blank[:, j] |= frame.iloc[:, j].astype(str).str.strip().eq("").to_numpy(bool)
     kept = (~blank.all(1)).nonzero()[0]
-    while len(kept) > 1:
-        column = int(blank[kept[-1]].argmin())
-        word = str(frame.iat[kept[-1], column]).strip()
-        if not _SUMMARY_ROW.fullmatch(word) or frame.iloc[kept[:-1], column].eq(word).any():
+    footer: list[str] = []
+    for end in range(len(kept) - 1, 0, -1):
+        column = int(blank[kept[end]].argmin())
+        word = str(frame.iat[kept[end], column]).strip()
+        statistic = _SUMMARY_ROW.fullmatch(word) or _SHORT_STATISTIC.fullmatch(word)
+        if not statistic or frame.iloc[kept[:end], column].eq(word).any():
             break
-        table, kept = table.noted(f"Skipped the row '{word}' at the end of {table.path}."), kept[:-1]
+        footer.insert(0, word)
+    # Alone, SD may be a state and MAX a gene.
+    if any(map(_SUMMARY_ROW.fullmatch, footer)) or {"min", "max"} <= set(map(str.casefold, footer)):
+        table, kept = table.noted(f"Skipped {listed(footer)} at the end of {table.path}."), kept[: -len(footer)]
     return replace(table, frame=frame if len(kept) == len(frame) else frame.iloc[kept])
 
 
 def _type_columns(table: Table, text: Text, first_line: int, decimal: str, labels_first: bool) -> Table:
     """Give the columns that pandas left as text a second look, and record where text strays among numbers."""
-    frame, strays = table.frame.copy(deep=False), {}
+    frame = table.frame.copy(deep=False)
+    strays: dict[str, dict[str, tuple[str, str]]] = {}
     for j in (~table.numeric).nonzero()[0]:
         written = frame.iloc[:, j]
         if written.dtype.kind == "b":
@@ -194,10 +201,9 @@ def _type_columns(table: Table, text: Text, first_line: int, decimal: str, label
             continue
         cells = with_decimal_points(written) if decimal == "," else written
         values, stray, mostly_numbers = parse_numbers(cells)
-        if mostly_numbers and len(stray):
-            row = stray[0]
+        for row in stray[:LOCATED_STRAYS] if mostly_numbers else ():
             place = f"row {row + 1} of the data (line {first_line + frame.index[row]} of {text.path})"
-            strays[table.names[j]] = (label(cells.iloc[row]), label(written.iloc[row]), place)
+            strays.setdefault(table.names[j], {}).setdefault(label(cells.iloc[row]), (label(written.iloc[row]), place))
         if len(stray):
             frame.isetitem(j, (cells if mostly_numbers else written).mask(written.isin(MISSING)))
         else:

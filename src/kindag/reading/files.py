@@ -6,7 +6,7 @@ import os
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,11 +22,11 @@ from kindag.reading.frames import from_memory
 from kindag.reading.memory import require_memory
 from kindag.reading.names import listed, match_names
 from kindag.reading.numbers import looks_numeric
-from kindag.reading.selection import transpose_table
+from kindag.reading.sheets import WORKBOOKS, split_sheet
 from kindag.reading.table import Table
+from kindag.reading.transposing import transpose_table
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 # A table of numbers has too few letters to tell the older code pages apart, so only the Western one is a candidate.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -41,6 +41,7 @@ class FileOptions(NamedTuple):
     sheet: str | int | None = None
     encoding: str | None = None
     transpose: bool = False
+    exclude: Sequence[str] = ()  # only for transposing
 
 
 def is_folder(path: Path) -> bool:
@@ -49,7 +50,9 @@ def is_folder(path: Path) -> bool:
 
 
 def stem(path: Path) -> str:
-    """The name without the endings of its format and its compression."""
+    """The name without the endings of its format and its compression, or the sheet that the path names."""
+    if sheet := split_sheet(path)[1]:
+        return sheet
     if is_folder(path):
         return path.resolve().name
     return Path(path.stem).stem if path.suffix.lower() in COMPRESSED else path.stem
@@ -65,16 +68,16 @@ def read_file(path: Path, options: FileOptions) -> Table:
         text = read_text(path, options)
         require_memory(TEXT_COPIES * len(text.content), f"Reading {path}", _AS_PARQUET)
         table = parse_table(text, options.header, labels_first=options.transpose)
-    return transpose_table(table) if options.transpose else table
+    return transpose_table(table, options.exclude) if options.transpose else table
 
 
 def read_text(path: Path, options: FileOptions, delimiters: str = ",;\t| ") -> Text:
     """A text file, or a sheet of a workbook written out as text, so that both are laid out by the same rules."""
-    with _opening(path):
-        if path.suffix.lower() in WORKBOOKS:
-            return Text(
-                _sheet(path, options.sheet).to_csv(header=False, index=False, lineterminator="\n"), ",", str(path)
-            )
+    file, sheet = split_sheet(path)
+    with _opening(file):
+        if file.suffix.lower() in WORKBOOKS:
+            cells = _sheet(file, sheet or options.sheet)
+            return Text(cells.to_csv(header=False, index=False, lineterminator="\n"), ",", str(path))
         require_memory(TEXT_COPIES * path.stat().st_size, f"Reading {path}", _AS_PARQUET)
         with get_handle(path, "rb", compression="infer", is_text=False) as handles:
             content = handles.handle.read()
@@ -111,7 +114,7 @@ def _sheet(path: Path, wanted: str | int | None) -> pd.DataFrame:
         return list(sheets.values())[wanted]
     if wanted is not None and (found := match_names([str(wanted)], sheets)):
         return sheets[found[str(wanted)]]
-    raise InputError(f"{path} has the sheets {listed(filled)}. Choose one of them with sheet.")
+    raise InputError(f"{path} has the sheets {listed(filled)}. Name one after the path, as in {path}#SHEET.")
 
 
 def _holds_numbers(cells: pd.DataFrame) -> bool:

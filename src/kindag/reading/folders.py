@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from kindag.errors import InputError
-from kindag.reading.files import COMPRESSED, PARQUET, WORKBOOKS, FileOptions, read_file, stem
+from kindag.reading.files import COMPRESSED, PARQUET, FileOptions, read_file, stem
 from kindag.reading.names import listed, match_names
 from kindag.reading.numbers import numbers_or_error
+from kindag.reading.sheets import WORKBOOKS
 from kindag.reading.table import Table
 
 SUBJECT = "subject"
@@ -28,7 +29,8 @@ def read_folder(folder: Path, options: FileOptions) -> Table:
     if (own := tables[0].find(SUBJECT)) is not None:
         frame = frame.drop(columns=own)
     subjects = pd.Series(ids, name=SUBJECT).repeat([len(part) for part in frames]).reset_index(drop=True)
-    return Table(pd.concat([subjects, frame], axis=1), str(folder), notes=notes, subject=SUBJECT)
+    frame = pd.concat([subjects, frame], axis=1)
+    return Table(frame, str(folder), notes=notes, subject=SUBJECT, excluded=tables[0].excluded)
 
 
 def _series_files(folder: Path) -> list[Path]:

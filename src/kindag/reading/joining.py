@@ -80,7 +80,8 @@ def _id_columns(table: Table, other: Table, on: str | None) -> tuple[str, str]:
         return named[0]  # the join then says what is wrong with it
     raise InputError(
         f"{table.title} and {other.title} have no ID column in common. Give both a column of the same name with "
-        "the same IDs, or name the two columns with on, as in subject=SUB_ID."
+        "the same IDs, or name the two columns with on, as in subject=SUB_ID. If the samples are in columns, "
+        "use transpose."
     )
 
 

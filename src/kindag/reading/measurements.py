@@ -116,15 +116,16 @@ def numeric_block(table: Table, positions: list[int]) -> Block:
     low, high = extremes(values)
     for j in np.flatnonzero(np.isinf(low) | np.isinf(high)):
         rows = np.flatnonzero(np.isinf(values[:, j]))
-        origin = f" from {table.joined[names[j]]}" if names[j] in table.joined else ""
         raise table.error(
-            f"column '{names[j]}'{origin} has an infinite value ({values[rows[0], j]}) in {counted(len(rows), 'row')}, "
-            f"first in row {rows[0] + 1}. Correct it, or leave the cell blank if the value is missing."
+            f"column '{names[j]}' has an infinite value ({values[rows[0], j]}) in {counted(len(rows), 'row')}, "
+            f"first in {table.name_rows(rows[:1])}. Correct it, or leave the cell blank if the value is missing.",
+            names[j],
         )
     if codes := blank_sentinels(values, low, high):
         low, high = extremes(values)
         spelled = listed(sorted({label(round(code, 2)) for code in codes.values()}), quote=False)
-        notes.append(f"In {table.title}, {spelled} was read as a missing value in {listed(names[j] for j in codes)}.")
+        origins = listed(dict.fromkeys(table.joined.get(names[j], table.title) for j in codes), quote=False)
+        notes.append(f"In {origins}, {spelled} was read as a missing value in {listed(names[j] for j in codes)}.")
     return Block(values, low, high, notes)
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|date)|id[\W_].*|index|idx|subj|rowname|probe|gene|"
     r"(subject|sample|patient|participant|record|row|scan)[\W_]?(id|no|nr|num|number)?)|.*[a-z](ID|Id)"
+)
+STATISTIC = re.compile(
+    r"(?i)(grand |row ?|base)?(totals?|sum|mean|average|avg|median|minimum|maximum|variance|"
+    r"st(an)?d(ard)?\W*(dev|err)\w*)(\W+s[de]m?)?\W*"
 )
 
 
@@ -52,6 +57,11 @@ def match_names(wanted: Iterable[str], available: Iterable[str]) -> dict[str, st
             spellings[folded(name)].append(name)
         matches |= {n: spellings[folded(n)][0] for n in wanted if n not in matches and len(spellings[folded(n)]) == 1}
     return {name: matches[name] for name in wanted if name in matches}
+
+
+def matching(pattern: str, available: Sequence[str]) -> list[str]:
+    """What a name, or else a wildcard, stands for."""
+    return list(match_names([pattern], available).values()) or [n for n in available if fnmatchcase(n, pattern)]
 
 
 def as_names(names: Any) -> list[str]:

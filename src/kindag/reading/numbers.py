@@ -81,8 +81,10 @@ def numbers_or_error(table: Table, name: str, cells: pd.Series | None = None) ->
     if not len(stray):
         return values
     text, place = label(cells.iloc[stray[0]]), f"row {stray[0] + 1}"
-    if name in table.strays and table.strays[name][0] == text:
-        text, place = table.strays[name][1:]
+    if text in table.strays.get(name, {}):
+        text, place = table.strays[name][text]
+    elif name in table.joined:
+        place = table.name_rows(stray[:1])
     elif not cells.index.equals(pd.RangeIndex(len(cells))) or not table.path:
         place += f" (index {cells.index[stray[0]]})"
     others = f" So do {len(stray) - 1:,} more of its cells." if len(stray) > 1 else ""
@@ -91,7 +93,7 @@ def numbers_or_error(table: Table, name: str, cells: pd.Series | None = None) ->
         if looks_numeric(text)
         else "Correct the cell, leave it blank if the value is missing, or leave the column out with exclude"
     )
-    raise table.error(f"column '{name}' holds numbers, but {place} has the text {text!r}.{others} {remedy}.")
+    raise table.error(f"column '{name}' holds numbers, but {place} has the text {text!r}.{others} {remedy}.", name)
 
 
 def blank_sentinels(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[int, float]:

@@ -1,19 +1,16 @@
-"""Choosing a table's rows and columns, and turning it round."""
+"""Choosing a table's rows and columns."""
 
 import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kindag.errors import InputError
-from kindag.reading.frames import with_index_column
-from kindag.reading.measurements import holds_labels
-from kindag.reading.names import as_names, folded, is_unnamed, label, listed, match_names, names_identifier, suggestion
+from kindag.reading.names import as_names, folded, label, match_names, matching, suggestion
 from kindag.reading.numbers import blank_sentinels, numbers_or_error, parse_numbers
 from kindag.reading.table import Table
 
@@ -74,7 +71,7 @@ def expand_patterns(patterns: Iterable[str], tables: Sequence[Table], option: st
     patterns = list(patterns)
     exact, names = match_names(patterns, available), []
     for pattern in patterns:
-        found = [exact[pattern]] if pattern in exact else [n for n in available if fnmatchcase(n, pattern)]
+        found = [exact[pattern]] if pattern in exact else matching(pattern, available)
         if not found:
             raise tables[0].error(f"there is no column '{pattern}' for {option}. {suggestion(pattern, available)}")
         names += found
@@ -89,27 +86,3 @@ def select_columns(table: Table, columns: Sequence[str] | None, exclude: Sequenc
         staying = {*table.chosen, *table.joined, table.subject, *match_names(keep, table.names).values()}
         excluded |= set(table.names) - staying
     return table.with_columns([j for j, name in enumerate(table.names) if name not in excluded]) if excluded else table
-
-
-def transpose_table(table: Table) -> Table:
-    """Rows become columns, named by the first column of text or IDs. The old column names go into `sample`."""
-    table = with_index_column(table)
-    frame, kept, text = table.frame.copy(deep=False), [], []
-    for j, name in enumerate(table.names):
-        if j == 0 and (is_unnamed(name) or names_identifier(name)) and holds_labels(frame.iloc[:, 0]):
-            text.append(j)
-        elif table.numeric[j]:
-            kept.append(j)
-        elif parse_numbers(frame.iloc[:, j]).mostly_numbers:
-            frame.isetitem(j, numbers_or_error(table, table.names[j], frame.iloc[:, j]))
-            kept.append(j)
-        else:
-            text.append(j)
-    labels = frame.iloc[:, text[0]].tolist() if text else [f"x{j}" for j in range(len(frame))]
-    names = [("" if pd.isna(name) else label(name)) or f"Unnamed: {j + 1}" for j, name in enumerate(labels)]
-    turned = pd.DataFrame(replace(table, frame=frame).floats(kept).T, columns=names, copy=False)
-    if text:
-        turned.insert(0, "sample", [table.names[j] for j in kept], allow_duplicates=True)
-    dropped = listed(table.names[j] for j in text[1:])
-    table = replace(table, frame=turned, strays={})
-    return table.noted(f"Left out of {table.title} before transposing, as text: {dropped}.") if dropped else table

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kindag.errors import InputError
-from kindag.reading.names import match_names, suggestion
+from kindag.reading.names import is_unnamed, label, listed, match_names, names_identifier, suggestion
 
 ATTRIBUTE = "kindag"
 CHUNK_CELLS = 1 << 20
@@ -27,7 +27,9 @@ class Table:
     chosen: Sequence[str] = ()  # columns that were asked for by name
     subject: str | None = None  # the column made from the file names of a folder
     transform: str | None = None
-    strays: Mapping[str, Sequence[str]] = field(default_factory=dict)  # per column: its first stray cell, and where
+    # Per column and stray text: the cell as it was written, and where.
+    strays: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    excluded: Sequence[str] = ()  # the patterns of `exclude` that were applied before transposing
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> "Table":
@@ -56,8 +58,22 @@ class Table:
             return f"study '{self.study}' ({self.path})" if self.study not in self.path else self.path
         return describe(self.study)
 
-    def error(self, problem: str) -> InputError:
-        return InputError(f"In {self.title}, {problem}")
+    def error(self, problem: str, column: str = "") -> InputError:
+        """A problem with a joined column is one of the file that it came from."""
+        return InputError(f"In {self.joined.get(column, self.title)}, {problem}")
+
+    def name_rows(self, rows: np.ndarray) -> str:
+        """The rows at these positions by their IDs, or else by their numbers before any were filtered out."""
+        index = self.frame.index
+        for j, name in enumerate(self.names):
+            if names_identifier(name) or (j == 0 and not self.numeric[0]):
+                cells = self.frame.iloc[:, j]
+                if cells.is_unique and not (cells.dtype.kind == "f" and (cells % 1).any()):
+                    return f"{'ID' if is_unnamed(name) else name} {listed(map(label, cells.iloc[rows].tolist()))}"
+        if index.is_unique and (index.dtype.kind != "i" or index.name is not None):
+            return f"{index.name or 'ID'} {listed(map(label, index[rows].tolist()))}"
+        numbers = index[rows].to_numpy() if self.path and index.is_unique else rows
+        return f"row {listed((numbers + 1).tolist(), quote=False)}"
 
     def noted(self, *notes: str) -> "Table":
         return replace(self, notes=(*self.notes, *notes))

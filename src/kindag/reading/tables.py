@@ -17,9 +17,10 @@ from kindag.reading.frames import from_memory
 from kindag.reading.joining import join_tables
 from kindag.reading.names import as_names, label, listed, match_names
 from kindag.reading.plain import read_plain as read_plain
-from kindag.reading.selection import expand_patterns, filter_rows, parse_conditions, select_columns, transpose_table
+from kindag.reading.selection import expand_patterns, filter_rows, parse_conditions, select_columns
 from kindag.reading.table import Table, describe
 from kindag.reading.transforms import transform_tables
+from kindag.reading.transposing import transpose_table
 
 
 def read(
@@ -43,12 +44,14 @@ def read(
     The options apply in this order.
 
     header, sheet, encoding: whether a file has a row of names, which sheet of a workbook holds the table, and a
-        text file's encoding. Each is needed only when the file itself does not show it.
+        text file's encoding. Each is needed only when the file itself does not show it. Any path, a joined one
+        too, can name its own sheet: "book.xlsx#Clinical".
     transpose: the variables are in rows, as genes often are.
     join, on: a second table (or a list of them) with one row per subject or sample, and its ID column if that
         cannot be found. Its columns become variables only if `columns` names them.
     where: the rows to keep, such as "diagnosis=autism", ["age<18", "site=KKI,NYU"] or {"sex": "female"}.
-    columns, exclude: the columns to keep and to leave out. Wildcards such as "Mean_*" work.
+    columns, exclude: the columns to keep and to leave out. Wildcards such as "Mean_*" work. With
+        `transpose`, `exclude` also takes the file's own columns.
     transform: "log" (which is "log1p" if there are zeros), "log1p" or "rank".
     top_variable: keep only this many variables, those with the largest variance.
     keep: covariates and other columns that `columns`, `transform` and `top_variable` must leave alone.
@@ -82,8 +85,9 @@ def read_studies(
 
     With `study_column`, that column splits the tables into studies, and `target_study` names the target.
     """
-    options = FileOptions(header, sheet, encoding, transpose)
+    options = FileOptions(header, sheet, encoding, transpose, as_names(exclude))
     tables = [load_table(source, name, options) for name, source in named_sources(target, auxiliary)]
+    exclude = [pattern for pattern in options.exclude if not any(pattern in table.excluded for table in tables)]
     for source in join if isinstance(join, list | tuple) else [] if join is None else [join]:
         other = load_table(source, "", FileOptions(encoding=encoding))
         tables = [join_tables(table, other, on) for table in tables]
@@ -91,9 +95,9 @@ def read_studies(
         tables = _split(tables, study_column, target_study)
     if conditions := parse_conditions(where):
         tables = _filtered(tables, conditions)
-    if as_names(columns) or as_names(exclude):
+    if as_names(columns) or exclude:
         wanted = expand_patterns(as_names(columns), tables[:1], "columns") or None
-        unwanted = expand_patterns(as_names(exclude), tables, "exclude")
+        unwanted = expand_patterns(exclude, tables, "exclude")
         tables = [select_columns(table, wanted, unwanted, as_names(keep)) for table in tables]
     if transform is not None or top_variable is not None:
         tables = transform_tables(tables, transform, top_variable, as_names(keep))
@@ -104,7 +108,7 @@ def load_table(source: Any, study: str, options: FileOptions | None = None) -> T
     options = options or FileOptions()
     if not isinstance(source, str | PathLike):
         table = replace(from_memory(source, describe(study)), study=study)
-        return transpose_table(table) if options.transpose else table
+        return transpose_table(table, options.exclude) if options.transpose else table
     if source == "":
         raise InputError(f"The path of {describe(study)} is empty.")
     path = Path(expanduser(source))
