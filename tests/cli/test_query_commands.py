@@ -40,7 +40,9 @@ def test_a_warning_is_one_line(run):
 
 
 def test_effects_and_paths(run):
-    assert table(run, "effects model.json --at age=60").values.tolist() == [["a", "b", 2], ["a", "c", 7], ["b", "c", 3]]
+    effects = table(run, "effects model.json --at age=60")
+    assert effects.values.tolist() == [["a", "b", 2, True], ["a", "c", 7, True], ["b", "c", 3, True]]
+    assert "no directed path" in run("effects model.json --paths c a").err
     paths = table(run, "effects model.json --paths a c --at age=60")
     assert paths[["path", "effect"]].values.tolist() == [["a -> b -> c", 6], ["a -> c", 1]]
 

@@ -106,3 +106,13 @@ def test_cross_validation_holds_out_whole_subjects():
 def test_cross_validation_needs_enough_rows():
     with pytest.raises(InputError, match="needs 15 rows"):
         validation(simulate.random_example(p=6, n=14))
+
+
+def test_the_stacked_rival_is_not_handicapped_by_a_studys_scale():
+    problem = simulate.random_example(p=12, n=40, auxiliary="identical", omega=10)
+    louder = {name: 100 * table for name, table in problem.auxiliary.items()}
+    tables = [
+        validation(simulate.Simulation(problem.target, others, problem.truth))[1]
+        for others in (problem.auxiliary, louder)
+    ]
+    pd.testing.assert_frame_equal(*tables)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ import kindag
 from kindag import InputError, simulate
 from kindag.core.encoding import Encoding
 from kindag.core.graph import Graph
-from kindag.inference.effects import paths, total_effects
+from kindag.inference.effects import paths, rests_on_undecided, total_effects
 
 
 def known(weights):
@@ -123,3 +125,14 @@ def test_subject_weights_track_the_truth_and_are_missing_where_unknown():
     weights = dag.subject_weights(table)
     assert np.corrcoef(weights["a -> b"], strengths)[0, 1] > 0.9
     assert list(weights.index[weights["c -> b"].isna()]) == ["s2"]
+
+
+def test_an_effect_is_in_doubt_if_any_of_its_paths_is():
+    graph = simulate.random_example(p=12, edges_per_node=2).truth.graph
+    graph = replace(graph, oriented=np.random.default_rng(0).random(len(graph.source)) < 0.8)
+    network, decided = nx.DiGraph(graph.matrix()), graph.matrix(graph.oriented)
+    expected = [
+        [any(not decided[path[:-1], path[1:]].all() for path in nx.all_simple_paths(network, a, b)) for b in range(12)]
+        for a in range(12)
+    ]
+    assert rests_on_undecided(graph).tolist() == expected

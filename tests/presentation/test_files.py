@@ -68,3 +68,9 @@ def test_a_file_in_place_of_the_folder_is_named(tmp_path, below):
     (tmp_path / "out").write_text("")
     with pytest.raises(InputError, match="is not a folder"):
         check_outputs([tmp_path / "out" / below])
+
+
+def test_a_workbook_named_by_its_sheet_is_still_an_input(tmp_path):
+    (book := tmp_path / "book.xlsx").write_bytes(b"data")
+    with pytest.raises(InputError, match="overwrite"):
+        check_outputs([book], [f"{book}#Clinical"])

@@ -76,6 +76,8 @@ def make_estimator(
     estimator = clone(method) if isinstance(method, GraphEstimator) else _named_estimator(method)
     options = {**(tuning or {}), **{name: value for name, value in overrides.items() if value is not None}}
     known = estimator.get_params()
+    if "time_limit" in options and "time_limit" not in known:
+        raise InputError("Only the default method, search, takes a time limit.")
     if unknown := [name for name in options if name not in known]:
         raise InputError(
             f"{type(estimator).__name__} has no option {unknown[0]!r}. Its options are: {', '.join(known)}."

@@ -47,7 +47,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--transpose", action="store_true", default=None, help="the files have variables, such as genes, in rows")
     add("--transform", choices=("log", "log1p", "rank"), help="transform the variables, as expression data needs")
     add("--top-variable", type=int, metavar="N", help="keep the N variables that vary most")
-    add("--sheet", metavar="NAME", help="the sheet of an Excel workbook that has several")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook; any path may also be FILE#SHEET")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names, if it is unclear")
     add("--encoding", metavar="NAME", help="the text encoding, such as cp1252, if it is unclear")
 

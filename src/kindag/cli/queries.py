@@ -1,6 +1,7 @@
 """The commands that ask a saved model a question: show, effects, sample, subjects and score."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +59,10 @@ def _effects(args: argparse.Namespace) -> None:
     dag = _model(args)
     if args.paths:
         paths = dag.paths(args.paths[0], args.paths[1], args.limit)
+        if paths.empty:
+            print(
+                f"The fitted graph has no directed path from {args.paths[0]!r} to {args.paths[1]!r}.", file=sys.stderr
+            )
         _deliver(paths.assign(path=paths["path"].map(" -> ".join)), dag, args)
     else:
         _deliver(effect_table(dag.graph), dag, args)

@@ -60,6 +60,7 @@ def prepare_studies(
         varying = sum(np.count_nonzero(np.ptp(part, axis=0)) for part in (study.covariates, study.nuisance))
         require_rows(draft.table, study.n_rows, int(varying))
 
+    first.notes += _idle_adjustments(studies[0], encoding, adjust)
     copies = find_copies(studies[0], studies[1:])
     notes = [note for k, d in enumerate(drafts) if k - 1 not in copies for note in (*d.table.notes, *d.notes)]
     for k, original in copies.items():
@@ -114,6 +115,19 @@ def _roles(table: Table, covariates: Any, adjust: Any, subject: Any) -> tuple[li
     if subject in (*covariates, *adjust):
         raise table.error(f"column '{subject}' is the subject, and cannot be a covariate or adjusted for as well.")
     return covariates, [name for name in adjust if name not in covariates], subject
+
+
+def _idle_adjustments(target: Study, encoding: Encoding, adjust: Sequence[str]) -> list[str]:
+    if not target.series or not adjust:
+        return []
+    varies = np.any([np.ptp(target.nuisance[rows], axis=0) > 0 for rows in target.subject_rows()], axis=0)
+    active = {feature.column for feature, varying in zip(encoding.nuisance, varies, strict=True) if varying}
+    idle = [name for name in adjust if name not in active]
+    note = (
+        f"Centring each subject's series has already removed the main effect of {listed(idle)}. Adjusting for a "
+        "per-subject column matters only when groups are compared."
+    )
+    return [note] if idle else []
 
 
 def _require_same_transform(target: Table, other: Table) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from kindag.core.arrays import Floats, Ints
+from kindag.core.arrays import Bools, Floats, Ints
 from kindag.core.graph import Graph
 from kindag.core.variable_lookup import locate
 from kindag.errors import InputError
@@ -21,6 +21,16 @@ def total_effect_matrix(graph: Graph) -> Floats:
         effects[layer] += weights[layer] @ effects
     np.fill_diagonal(effects, 0.0)
     return effects
+
+
+def rests_on_undecided(graph: Graph) -> Bools:
+    """Row = cause: some path between the pair has an edge whose direction is not decided."""
+    reached, doubtful = np.eye(len(graph.variables), dtype=bool), np.zeros((len(graph.variables),) * 2, bool)
+    for edge in np.argsort(graph.depths()[graph.source]):
+        source, target = graph.source[edge], graph.target[edge]
+        reached[source] |= reached[target]
+        doubtful[source] |= (doubtful if graph.oriented[edge] else reached)[target]
+    return doubtful
 
 
 def total_effects(graph: Graph) -> pd.DataFrame:

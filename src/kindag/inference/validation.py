@@ -96,12 +96,18 @@ def _stackable(studies: Studies) -> list[Study]:
     return [study for study in studies.auxiliary if study.present.all()]
 
 
+def _to_scale_of(target: Study, study: Study) -> Floats:
+    """Per variable for subjects' series, which have no units of their own; otherwise one factor for the study."""
+    ratios = target.values.std(0) / np.maximum(study.values.std(0), 1e-100)
+    return ratios if target.series else np.full_like(ratios, np.median(ratios[target.present]))
+
+
 def _stack(parts: list[Study]) -> Study:
-    """One study of all rows, each part centred on its own means. A row without a subject is its own subject."""
+    """One study of all rows, each part centred and brought to the first's scale. A row without a subject is its own subject."""
     first = parts[0]
     stacked = replace(
         first,
-        values=np.vstack([part.values for part in parts]) * first.present,
+        values=np.vstack([part.values * _to_scale_of(first, part) for part in parts]) * first.present,
         covariates=np.vstack([part.covariates for part in parts]),
         nuisance=np.vstack([part.nuisance for part in parts]),
         missing=None,

@@ -14,6 +14,7 @@ from kindag.reading.names import folded, label, listed, match_names
 from kindag.reading.plain import read_plain
 
 AXES = ("x", "y", "z")
+CODE_PREFIXES = ("#", "Mean_")
 
 
 def read_coordinates(coordinates: Any, variables: Sequence[str]) -> Floats:
@@ -27,6 +28,8 @@ def read_coordinates(coordinates: Any, variables: Sequence[str]) -> Floats:
         coordinates = dict(zip(variables, coordinates, strict=True))
     table = _table(coordinates)
     columns = [pd.Index(map(label, column)) for name, column in table.items() if name not in AXES]
+    # ABIDE's files call region 10 '#10', and ADHD-200's call region 2001 'Mean_2001'.
+    columns += [prefix + column for column in columns for prefix in CODE_PREFIXES]
     names = max(columns, key=lambda column: len(match_names(variables, column)))
     spelling, repeated = match_names(variables, names), set(names[names.duplicated()])
     _refuse([name for name in variables if name not in spelling], "have no row")

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from kindag.errors import InputError
+from kindag.reading.sheets import split_sheet
 
 PathLike = str | os.PathLike[str]
 
@@ -39,9 +40,9 @@ def file_sources(*arguments: Any) -> tuple[Path, ...]:
     for argument in arguments:
         members = argument.values() if isinstance(argument, Mapping) else argument
         for source in members if isinstance(argument, Mapping | list | tuple) else [argument]:
-            if isinstance(source, str | os.PathLike) and os.path.exists(path := os.path.expanduser(source)):
-                paths.append(Path(path).absolute())
-    return tuple(paths)
+            if isinstance(source, str | os.PathLike) and source != "":
+                paths.append(split_sheet(Path(os.path.expanduser(source)))[0].absolute())
+    return tuple(filter(os.path.exists, paths))
 
 
 def fingerprints(sources: Iterable[Path]) -> list[str]:

@@ -6,7 +6,7 @@ import pandas as pd
 from kindag.core.graph import Graph
 from kindag.errors import InputError
 from kindag.inference.bootstrap_intervals import edge_uncertainty, resampled_edges, total_effect_intervals
-from kindag.inference.effects import total_effect_matrix
+from kindag.inference.effects import rests_on_undecided, total_effect_matrix
 from kindag.presentation.files import PathLike, atomic_path
 from kindag.reading.names import listed
 from kindag.reading.spreadsheet_text import escape_frame
@@ -53,11 +53,15 @@ def edge_table(graph: Graph) -> pd.DataFrame:
 
 def effect_table(graph: Graph) -> pd.DataFrame:
     """One row per pair that a path joins, with intervals if the graph was bootstrapped."""
+    names = pd.Index(graph.variables, dtype=str)
     if "resamples" in graph.tables:
-        return total_effect_intervals(graph)
-    names, effects = pd.array(graph.variables, dtype=str), total_effect_matrix(graph)
-    source, target = np.nonzero(effects)
-    return pd.DataFrame({"source": names[source], "target": names[target], "effect": effects[source, target]})
+        table = total_effect_intervals(graph)
+    else:
+        effects = total_effect_matrix(graph)
+        source, target = np.nonzero(effects)
+        table = pd.DataFrame({"source": names[source], "target": names[target], "effect": effects[source, target]})
+    pairs = names.get_indexer(table["source"]), names.get_indexer(table["target"])
+    return table.assign(oriented=~rests_on_undecided(graph)[pairs])
 
 
 def layer_table(graph: Graph) -> pd.DataFrame:

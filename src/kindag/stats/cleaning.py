@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, eye_array
 from kindag.core.graph import Graph
 from kindag.core.studies import Studies, Study
 from kindag.reading.names import listed
+from kindag.stats.data_order import with_subjects_in_order
 from kindag.stats.imputation import fill_gaps
 from kindag.stats.residuals import residuals
 
@@ -15,8 +16,9 @@ CHUNK_CELLS = 1 << 22
 
 
 def clean_studies(studies: Studies) -> Studies:
-    """Fill the gaps, in the studies' own arrays. `Study.missing` goes on marking them."""
-    counts = []
+    """Sort the subjects, and fill the gaps in the studies' own arrays. `Study.missing` goes on marking them."""
+    target, *auxiliary = map(with_subjects_in_order, studies.all)
+    studies, counts = replace(studies, target=target, auxiliary=tuple(auxiliary)), []
     for study in studies.all:
         if study.missing is not None:
             fill_gaps(study, study.missing)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kindag.core.arrays import Bools, Floats, Ints
+from kindag.stats.data_order import rows_by_size
 from kindag.stats.design import Design
 
 SHAPE_ROWS = 4096  # the shape of a residual is judged on at most this many rows
@@ -69,7 +70,7 @@ def sample_of(design: Design, member: int, terms: Ints) -> Sample:
     # A covariate that is constant here only repeats the baseline terms.
     varies = np.append(True, np.ptp(design.study.covariates, axis=0) > 1e-9)
     present = design.study.present[terms[:p]] & (gram.diagonal()[:p] > 0)
-    sampled, study = _spaced(design.n_rows), design.study
+    sampled, study = rows_by_size(design.study)[_spaced(design.n_rows)], design.study
     series = study.subjects if study.series and study.subjects is not None else np.empty(0, np.intp)
     return Sample(
         (member,),
@@ -108,4 +109,5 @@ def stacked(samples: Sequence[Sample]) -> Sample:
 
 
 def _spaced(n_rows: int) -> Ints:
-    return np.linspace(0, n_rows - 1, min(n_rows, SHAPE_ROWS)).round().astype(np.intp)
+    count = min(n_rows, SHAPE_ROWS)
+    return (2 * np.arange(count) + 1) * n_rows // (2 * count)
