@@ -140,9 +140,10 @@ def test_one_row_per_subject_matches_separate_regressions(method):
     assert result.edges[["weight_a", "weight_b"]].iloc[0].tolist() == pytest.approx(separate, abs=0.02)
 
 
-def test_result_ignores_workers_units_and_column_order():
+def test_result_ignores_workers_units_and_the_order_of_columns_and_subjects():
     table = both(np.random.default_rng(0), bc=1.1)
     expected = run(table).tests.set_index(["source", "target"]).p_value.to_dict()
+    table = table.sort_values("subject", ascending=False, kind="stable")
     other = run(table.assign(b=table.b * 1000).iloc[:, ::-1], n_jobs=2)
     assert other.tests.set_index(["source", "target"]).p_value.to_dict() == expected
 
@@ -159,7 +160,8 @@ def test_third_groups_blank_labels_gaps_and_a_constant_region():
 
 
 def test_too_few_subjects_to_find_anything_is_said():
-    assert "so few subjects" in run(both(np.random.default_rng(0), count=3, ab=-0.7)).summary()
+    headline = run(both(np.random.default_rng(0), count=3, ab=-0.7)).summary().splitlines()[0]
+    assert "cannot say" in headline and "so few subjects" in headline
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ class Comparison:
     names: tuple[str, str] = ("a", "b")
     notes: tuple[str, ...] = ()
     tests: pd.DataFrame | None = None
+    shortage: str | None = None  # "subjects" or "permutations", if the test had too few to single out an edge
 
     @property
     def layers(self) -> pd.DataFrame:
@@ -43,13 +44,20 @@ class Comparison:
     def sentences(self) -> list[str]:
         """The counts, then the notes."""
         count, (a, b) = self.edges.change.value_counts().reindex(CHANGES, fill_value=0), self.names
-        if self.edges.empty:
-            return [f"No edge differs between {a} and {b}.", *self.notes]
-        return [
-            f"Edges only in {a}: {count['only_a']}. Only in {b}: {count['only_b']}. Reversed: {count['reversed']}. "
-            f"Changed weights: {count['changed']}. Nodes in another layer: {len(self.layers)}.",
-            *self.notes,
-        ]
+        if len(self.edges):
+            finding = (
+                f"Edges only in {a}: {count['only_a']}. Only in {b}: {count['only_b']}. Reversed: {count['reversed']}. "
+                f"Changed weights: {count['changed']}. Nodes in another layer: {len(self.layers)}."
+            )
+        elif self.tests is None:
+            finding = f"No edge differs between {a} and {b}."
+        elif self.shortage:
+            finding = f"The test cannot say whether {a} and {b} differ."
+        else:
+            finding = f"No edge differs significantly between {a} and {b}."
+        if self.shortage:
+            finding += f" With so few {self.shortage}, a lone difference cannot be significant, however large it is."
+        return [finding, *self.notes]
 
 
 def compare_graphs(a: Graph, b: Graph, names: tuple[str, str] = ("a", "b")) -> Comparison:

@@ -11,10 +11,12 @@ from kindag.core.arrays import Bools
 from kindag.core.preparation import load_with_roles, prepare_studies
 from kindag.core.studies import Studies, Study
 from kindag.errors import InputError
+from kindag.inference.resampling import PROBE_ROWS, serial_correlation
 from kindag.reading.names import as_names, counted, folded, label, listed, match_names, names_identifier
 from kindag.reading.table import Table
 from kindag.reading.tables import named_sources
 from kindag.stats.cleaning import clean_studies
+from kindag.stats.design import Design
 
 ROW = "kindag row"  # stands in for a subject, and carries the labels past the rows that are left out
 
@@ -64,6 +66,8 @@ def prepare_groups(
         if k == 0 or auxiliary_counts
     }
     if subject is None:
+        for k, labelled in in_b.items():
+            _refuse_serial_rows(studies.all[k], labelled)
         first, *rest = map(_without_subjects, studies.all)
         studies = replace(studies, encoding=replace(studies.encoding, subject=None), target=first, auxiliary=(*rest,))
     return Grouped(studies, names, in_b)
@@ -92,6 +96,18 @@ def _refuse_unnamed_subjects(table: Table, group: str, roles: Sequence[str]) -> 
                 f"column '{name}' seems to group repeated rows. Name it with subject= (--subject), "
                 "or leave it out if the rows are independent."
             )
+
+
+def _refuse_serial_rows(study: Study, in_b: Bools) -> None:
+    in_file_order = np.argsort(np.array(study.subject_ids, int)[study.subjects])
+    features = np.column_stack([study.covariates, study.nuisance, in_b])
+    design = Design(replace(study, covariates=features[:, :0], nuisance=features))
+    if serial_correlation(design.rows(in_file_order[:PROBE_ROWS])):
+        raise InputError(
+            f"In {study.name}, neighbouring rows are correlated, so a test that took each row for a subject would find "
+            "false differences. Name the subject column with subject= (--subject). "
+            "If the rows are independent and only sorted, shuffle them."
+        )
 
 
 def _labelled(table: Table, group: str, names: tuple[str, str], subject: str) -> tuple[Table, pd.Series]:

@@ -18,7 +18,6 @@ from kindag.inference.group_edges import select_edges, without_group_means, with
 from kindag.inference.group_labels import Grouped
 from kindag.inference.group_permutations import GroupModel, observed_mean, permutation_p_values
 from kindag.inference.group_weights import SubjectValues, subject_means, subject_values
-from kindag.inference.resampling import PROBE_ROWS, serial_correlation
 from kindag.reading.names import counted, listed
 from kindag.stats.assembly import assemble_graph
 from kindag.stats.data_order import study_order
@@ -85,19 +84,14 @@ def compare_group_weights(
     }
     tests = pd.DataFrame(columns).sort_values("p_value", kind="stable", ignore_index=True)
     notes = (*_notes(grouped, model, test, len(tests)), *blind.notes, *skeleton.notes)
-    return Comparison(a, b, tests[tests.change != "none"].reset_index(drop=True), grouped.names, notes, tests)
+    edges = tests[tests.change != "none"].reset_index(drop=True)
+    return Comparison(a, b, edges, grouped.names, notes, tests, _shortage(model, test, len(tests)))
 
 
 def _group_model(grouped: Grouped, blind: Studies, sites: list[int]) -> GroupModel:
     members, nuisance = [], []
     for k in sites:
         study = blind.all[k]
-        if study.subjects is None and serial_correlation(Design(without_slopes(study)).rows(slice(PROBE_ROWS))):
-            raise InputError(
-                f"In {study.name}, neighbouring rows are correlated, so a test that took each row for a subject would "
-                "find false differences. Name the subject column with subject= (--subject). "
-                "If the rows are independent and only sorted, shuffle them."
-            )
         members.append(subject_means(study, grouped.in_b[k][:, None].astype(float))[:, 0] > 0.5)
         nuisance.append(subject_means(study, without_slopes(grouped.studies.all[k]).nuisance))
     for name, size in zip(grouped.names, np.bincount(members[0], minlength=2), strict=True):
@@ -168,9 +162,14 @@ def _notes(grouped: Grouped, model: GroupModel, test: GroupTest, n_edges: int) -
         )
     elif grouped.studies.auxiliary:
         notes.append("The auxiliary studies helped to select the edges, but do not count towards a difference.")
+    return notes
+
+
+def _shortage(model: GroupModel, test: GroupTest, n_edges: int) -> str | None:
+    """What there are too few of, if the smallest possible p-value is too large for one edge to be significant."""
+    sizes = np.bincount(model.in_b)
     splits = np.minimum(comb(np.bincount(model.site), np.bincount(model.site, model.in_b)), 1e12)
     distinct = np.exp(min(np.log(splits).sum(), 50)) / (2 if sizes[0] == sizes[1] else 1)
-    if n_edges / test.fdr > min(distinct, test.permutations or 0):
-        cause = "subjects" if distinct < (test.permutations or 0) else "permutations"
-        notes.append(f"With so few {cause}, a difference in a single edge cannot be significant, however large it is.")
-    return notes
+    if n_edges / test.fdr > distinct:
+        return "subjects"
+    return "permutations" if n_edges / test.fdr > (test.permutations or 0) + 1 else None

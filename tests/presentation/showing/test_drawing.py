@@ -89,8 +89,8 @@ def test_each_side_of_a_comparison_has_its_own_directions(comparison):
         return {(network.names[s], network.names[t]): tuple(rest) for s, t, *rest in ends}
 
     a, b = (listed(*side) for side in differences(comparison))
-    assert a == {("smoke", "tar"): (0.5, 1, 1), ("gene", "mood"): (0.6, 1, 1), ("tar", "cough"): (0.2, 1, 0)}
-    assert b == {("smoke", "cough"): (-0.4, 1, 1), ("mood", "gene"): (0.7, 0, 1), ("tar", "cough"): (0.9, 1, 0)}
+    assert a == {("smoke", "tar"): (0.5, 1, 1), ("gene", "mood"): (0.6, 1, 0), ("tar", "cough"): (0.2, 1, 0)}
+    assert b == {("smoke", "cough"): (-0.4, 1, 1), ("mood", "gene"): (0.7, 0, 0), ("tar", "cough"): (0.9, 1, 0)}
 
 
 def test_coordinates_are_matched_by_name_in_every_form(clinic, regions, tmp_path):

@@ -71,11 +71,8 @@ def test_a_comparison_has_the_first_graphs_own_edges_above(in_brain, comparison,
     figure = plot_comparison(comparison, regions if in_brain else None)
     above, below = figure.axes
     assert above.get_position().y0 > below.get_position().y1 and above.get_title("left") == "Edges only in <b>ill</b>"
-    assert set(drawn(above, comparison.a.variables)) == {("smoke", "tar"), ("gene", "mood")}
-    assert drawn(below, comparison.b.variables) == {
-        ("smoke", "cough"): (NEGATIVE, "solid", 1),
-        ("mood", "gene"): (POSITIVE, "dashed", 0),
-    }
+    assert set(drawn(above, comparison.a.variables)) == {("smoke", "tar")}
+    assert drawn(below, comparison.b.variables) == {("smoke", "cough"): (NEGATIVE, "solid", 1)}
     figure.savefig(BytesIO())
 
 
@@ -83,7 +80,7 @@ def test_a_comparison_of_weights_alone_shows_them_in_the_same_places(make_graph)
     a = make_graph(("u", "v", "w"), {("u", "v"): 0.9, ("u", "w"): 0.1})
     b = make_graph(("w", "v", "u"), {("u", "v"): -0.1, ("u", "w"): 0.9})
     above, below = kindag.compare(kindag.DAG(a), kindag.DAG(b)).plot().axes
-    assert below.get_title("left").startswith("Weights that differ")
+    assert below.get_title("left").startswith("Weights or directions that differ")
     assert drawn(above, a.variables)["u", "v"][0] == POSITIVE and drawn(below, b.variables)["u", "v"][0] == NEGATIVE
     assert (above.collections[-1].get_offsets() == below.collections[-1].get_offsets()[::-1]).all()
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import kindag
+from kindag.inference.comparison import compare_graphs
 from kindag.inference.covariate_point import graph_at
 from kindag.presentation.drawing import style
 from kindag.presentation.report import write_comparison_report, write_report
@@ -246,16 +247,19 @@ def test_the_comparison_has_the_first_graphs_own_edges_above(show, comparison, r
     page = show(comparison, regions, write_comparison_report)
     assert page.locator("#brain h3").all_text_contents() == ["Edges only in <b>ill</b>", "Edges only in $well^$"]
     for view in ("brain", "layered"):
-        assert set(lines(page, comparison.a, f"{view}-0")) == {("smoke", "tar"), ("gene", "mood")}
-        assert lines(page, comparison.b, f"{view}-1") == {
-            ("smoke", "cough"): ("decided", style.NEGATIVE),
-            ("mood", "gene"): ("undecided", style.POSITIVE),
-        }
+        assert set(lines(page, comparison.a, f"{view}-0")) == {("smoke", "tar")}
+        assert lines(page, comparison.b, f"{view}-1") == {("smoke", "cough"): ("decided", style.NEGATIVE)}
     assert len(rows(page)) == 4 and rows(page)[0]["change"] == "only in <b>ill</b>"
     page.locator("#kind").select_option("changed")
-    assert set(lines(page, comparison.b, "brain-1")) == {("tar", "cough")}
+    assert set(lines(page, comparison.b, "brain-1")) == {("tar", "cough"), ("mood", "gene")}
     page.get_by_label("Find a node").fill("mood")
     assert [row["change"] for row in rows(page)] == ["reversed"]
+
+
+def test_a_comparison_without_differences_has_no_drawings(show, comparison, regions):
+    page = show(compare_graphs(comparison.a, comparison.a), regions, write_comparison_report)
+    expect(page.locator(".findings")).to_contain_text("No edge differs")
+    assert page.locator(".network, #controls").count() == 0
 
 
 def test_writing_a_report_loads_no_plotting_library(clinic, tmp_path):

@@ -85,7 +85,7 @@ def _side(graph: Graph, edges: pd.DataFrame, weight: str) -> tuple[Network, Bool
         strength=edges[weight].to_numpy(float) * scale[source] / scale[target],
         oriented=graph.matrix(graph.oriented)[source, target],
     )
-    return network, (edges["change"] != "changed").to_numpy(bool)
+    return network, edges["change"].isin(["only_a", "only_b"]).to_numpy(bool)
 
 
 def _strong(strength: Floats) -> float:

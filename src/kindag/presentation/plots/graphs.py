@@ -55,7 +55,7 @@ def plot_brain(graph: Graph, coordinates: Any, *, min_weight: float = 0.0, min_s
 def plot_comparison(comparison: Comparison, coordinates: Any = None) -> Figure:
     """Edges only in the first graph above, and only in the second below: in three brain views, or else by layer.
 
-    If the graphs differ only in weights, the rows show those weights.
+    If the graphs join the same pairs, the rows show the edges whose weight or direction differs.
     """
     sides = differences(comparison)
     structural = any(only.any() for _, only in sides) or comparison.edges.empty
@@ -64,7 +64,7 @@ def plot_comparison(comparison: Comparison, coordinates: Any = None) -> Figure:
         scenes = matching_scenes(networks)
     else:
         scenes = [brain_scene(network, read_coordinates(coordinates, network.names)) for network in networks]
-    heading = "Edges only in" if structural else "Weights that differ, as in"
+    heading = "Edges only in" if structural else "Weights or directions that differ, as in"
     titles = [f"{heading} {style.label(name)}" for name in comparison.names]
     return _figure(list(zip(networks, scenes, strict=True)), titles)
 

@@ -17,9 +17,11 @@ for (const row of rows) row[change] = changes[row[change]] ?? row[change];
 const edgeTable = new Table(byId("edge-table"), columns);
 
 const explorer = new Explorer(sides, () => {
-  const title = { only: "Edges only in", changed: "Weights that differ, as in", all: "All differences, as in" }[
-    kind.value
-  ];
+  const title = {
+    only: "Edges only in",
+    changed: "Weights or directions that differ, as in",
+    all: "All differences, as in",
+  }[kind.value];
   for (const heading of document.querySelectorAll("[data-side]")) {
     heading.textContent = `${title} ${DATA.names[heading.dataset.side]}`;
   }
