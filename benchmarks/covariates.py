@@ -45,7 +45,7 @@ def accuracy(options):
             auxiliary = {name: table.drop(columns=list(unrecorded)) for name, table in problem.auxiliary.items()}
             dag, seconds = cpu_timed(kindag.learn, problem.target, auxiliary, n_jobs=1, **arguments)
             scores.append(kindag.evaluate(dag, problem.truth) | {"seconds": seconds})
-        scores = pd.DataFrame(scores)
+        scores = pd.DataFrame(scores, columns=["f1", "slope_f1", "false_slopes", "relative_error", "seconds"])
         return {
             "Setting": label,
             "F1": f"{scores.f1.mean():.3f} ± {scores.f1.sem():.3f}",
