@@ -207,3 +207,9 @@ def test_kin_supply_the_rare_spikes_that_the_target_missed(truth, rng):
 
     target, others = study(39), [study(400) for _ in range(3)]
     assert learn(target, others).graph.noise_variance[-1] > 3 * target.probe.var()
+
+
+def test_mild_skew_orients_pairs_when_only_a_sample_of_the_rows_is_read(rng):
+    pairs = np.kron(np.eye(20), [[0, 0.5], [0, 0]])
+    values = (rng.gamma(25, size=(20_000, 40)) / 5) @ np.linalg.inv(np.eye(40) - pairs)
+    assert f1(learn(values), pairs) >= 0.95

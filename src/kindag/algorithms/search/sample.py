@@ -75,7 +75,7 @@ def sample_of(design: Design, member: int, terms: Ints) -> Sample:
     return Sample(
         (member,),
         gram,
-        np.ascontiguousarray(design.rows(sampled).T.astype(np.float32)[terms]),
+        _centred(design.rows(sampled).T[terms]),
         max(design.effective_rows, 1.0),
         design.free_rows,
         np.outer(varies, present).ravel(),
@@ -97,7 +97,7 @@ def stacked(samples: Sequence[Sample]) -> Sample:
     return Sample(
         tuple(member for sample in samples for member in sample.members),
         gram,
-        np.ascontiguousarray(rows[:, _spaced(rows.shape[1])]),
+        _centred(rows[:, _spaced(rows.shape[1])]),
         sum(sample.worth for sample in samples),
         sum(sample.free_rows for sample in samples),
         np.any([sample.usable for sample in samples], axis=0),
@@ -106,6 +106,11 @@ def stacked(samples: Sequence[Sample]) -> Sample:
         sum(sample.n_series for sample in samples),
         np.empty(0, np.intp),
     )
+
+
+def _centred(rows: Floats) -> Floats:
+    """A sample's mean is not zero, and the shape score would read that as skew."""
+    return np.ascontiguousarray(rows - rows.mean(1, keepdims=True), np.float32)
 
 
 def _spaced(n_rows: int) -> Ints:
