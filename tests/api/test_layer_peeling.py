@@ -111,10 +111,16 @@ def test_units_and_the_order_of_columns_and_studies_change_nothing(problem, meth
     np.testing.assert_allclose(changed.mul(units, axis=0) / units, expected, rtol=1e-6)
 
 
-def test_a_study_in_other_units_still_lends_structure():
+def test_transfer_without_studies_says_that_it_is_tl(problem):
+    summary = fit(problem.target, method="global").summary()
+    assert "(Global-Trans)" in summary and "nothing was transferred" in summary
+
+
+@pytest.mark.parametrize("method", TRANSFER)
+def test_a_study_in_other_units_still_lends_structure(method):
     problem = example(2, auxiliary="identical", p=20, omega=5)
     auxiliary = [table * np.arange(1, 21) ** 2 for table in problem.auxiliary.values()]
-    dag = fit(problem.target, auxiliary)
+    dag = fit(problem.target, auxiliary, method)
     assert (dag.tables["decisions"]["study"] != "target").mean() > 0.6 and not dag.studies["weight_share"].any()
 
 

@@ -78,7 +78,7 @@ def test_variables_are_matched_by_name_and_the_rest_marginalised():
     ("graph", "message"),
     [
         (np.ones((2, 3)), "square matrix"),
-        ("text", "square matrix"),
+        (3, "square matrix"),
         (np.full((2, 2), np.nan), "square matrix"),
         (np.array([[0, 1], [1, 0]]), "cycle"),
         (np.eye(2), "cycle"),
@@ -97,6 +97,12 @@ def test_the_studies_table_tells_kin_from_strangers(method):
     kin, strangers = studies.filter(like="similar", axis=0), studies.filter(like="unrelated", axis=0)
     assert kin["parameter_distance"].max() < strangers["parameter_distance"].min()
     assert kin["node_similarity"].mean() > strangers["node_similarity"].mean()
+
+
+def test_saved_models_can_be_compared(tmp_path):
+    truth = kindag.simulate.example(2, p=8, auxiliary="none").truth
+    truth.save(tmp_path / "model.json")
+    assert kindag.structural_similarity(tmp_path / "model.json", truth).overall
 
 
 def precision_error(estimate, truth):

@@ -1,12 +1,13 @@
 """The transfer paper's measures of similarity between graphs, and its transferred precision matrix."""
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from kindag.api.dag import DAG
+from kindag.api.dag import DAG, load
 from kindag.core.encoding import Encoding
 from kindag.core.graph import Graph
 from kindag.core.preparation import prepare_studies
@@ -38,7 +39,7 @@ def parametric_similarity(target: Any, other: Any, *, standardize: bool = True) 
     and Σ is the other's covariance matrix. Zero means that the two agree.
 
     Args:
-        target: A DAG, or a square weight matrix (row = cause), whose noise variances are taken to be one.
+        target: A DAG, a saved model, or a square weight matrix (row = cause) with noise variances of one.
         other: The same. Variables are matched by name, and those that only one graph has are marginalised.
         standardize: Measure variables in the target's standard deviations, so that their units do not matter.
     """
@@ -50,7 +51,7 @@ def parametric_similarity(target: Any, other: Any, *, standardize: bool = True) 
 def structural_similarity(target: Any, other: Any) -> StructuralSimilarity:
     """Definition 2: whether `other` is structure-informative for the target globally, for each layer and for each node.
 
-    Each graph is a DAG or a square weight matrix (row = cause). Variables are matched by name.
+    Each graph is a DAG, a saved model or a square weight matrix (row = cause). Variables are matched by name.
     """
     first, second = _graphs(target, other)
     shared = structure_shared(first, second)
@@ -88,6 +89,8 @@ def _graphs(target: Any, other: Any) -> tuple[Graph, Graph]:
 
 
 def _graph(graph: Any) -> Graph:
+    if isinstance(graph, str | PathLike):
+        graph = load(graph)
     if isinstance(graph, DAG):
         return graph.graph
     if isinstance(graph, np.ndarray) and graph.ndim == 2:
@@ -99,5 +102,5 @@ def _graph(graph: Any) -> Graph:
             if np.isfinite(weights).all():
                 return Graph.from_weights(Encoding.plain(graph.columns), weights)
     raise InputError(
-        "A graph must be a DAG, or a square matrix of numbers with the same names on its rows and columns."
+        "A graph must be a DAG, a saved model, or a square matrix of numbers with matching row and column names."
     )

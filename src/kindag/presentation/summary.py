@@ -11,6 +11,7 @@ from kindag.reading.names import counted, listed
 
 STABLE = 0.8
 METHOD_NAMES = {"OrderSearch": "order search", "LayerPeeling": "layer peeling", "CovariateLasso": "the covariate lasso"}
+TRANSFER_NAMES = {"none": "TL", "global": "Global-Trans", "layer": "layer-level transfer", "local": "Local-Trans"}
 
 _listed = partial(listed, quote=False)
 
@@ -30,7 +31,10 @@ def _fitted(graph: Graph) -> str:
     if "sizes" not in graph.tables:
         return f"This is a graph of {variables}."
     sizes, estimator = graph.tables["sizes"], graph.settings["estimator"]
-    text = f"Fitted {variables} by {METHOD_NAMES.get(estimator, estimator)} on {counted(sizes['rows'][0], 'row')}"
+    method = METHOD_NAMES.get(estimator, estimator)
+    if variant := TRANSFER_NAMES.get(graph.settings.get("transfer", "")):
+        method += f" ({variant})"
+    text = f"Fitted {variables} by {method} on {counted(sizes['rows'][0], 'row')}"
     if graph.encoding.subject is not None:
         text += f" from {counted(sizes['subjects'][0], 'subject')}"
     if len(sizes) > 1:

@@ -1,6 +1,7 @@
 """The target's precision matrix, estimated with the help of the closest study: Remark 1 of Ren, He and Wang."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,12 @@ class Moments:
     def can_replace(self, target: "Moments") -> bool:
         """Transfer uses a study's estimate in place of the target's, which does harm if the study is much smaller."""
         return self.rows >= LEAST_SIZE * target.rows
+
+    def rescaled(self, target: "Moments") -> "Moments":
+        """The same correlations with the target's standard deviations, whatever the study's own units are."""
+        result, factors = copy(self), target.spread / self.spread
+        result.covariance, result.spread = self.covariance * np.outer(factors, factors), target.spread
+        return result
 
     def block(self, kept: Ints) -> Floats:
         return self.covariance[kept[:, None], kept]

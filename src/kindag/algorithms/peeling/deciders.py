@@ -7,6 +7,7 @@ import numpy as np
 from kindag.algorithms.peeling.options import Options
 from kindag.algorithms.peeling.panel import Hearing, Opinion
 from kindag.core.arrays import Bools, Floats, Ints
+from kindag.stats.precision_transfer import closest_study
 
 
 class Decision(NamedTuple):
@@ -22,6 +23,10 @@ class Decision(NamedTuple):
 def global_study(hearing: Hearing, options: Options) -> int:
     """(4.2). The data-driven threshold asks that the study be parameter-informative, as Global-Trans assumes."""
     closest = hearing.closest
+    if closest is not None and not closest.informative and options.threshold == "auto":
+        # A study in other units cannot lend parameters, but it has the same layers.
+        target, *others = (witness.sample for witness in hearing.witnesses)
+        closest = closest_study(target, [other.rescaled(target) for other in others], hearing.remaining)
     if closest is None or closest.distance >= options.limit(np.inf if closest.informative else 0.0):
         return 0
     return 1 + closest.study

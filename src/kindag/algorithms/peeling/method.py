@@ -23,6 +23,8 @@ from kindag.stats.design import Design
 from kindag.stats.least_squares import NodeFit
 from kindag.stats.similarity import similarity_table
 
+NOTHING_TO_TRANSFER = "No auxiliary study was given, so nothing was transferred: this is the single-study learner TL."
+
 
 @dataclass(frozen=True)
 class Peeling:
@@ -59,7 +61,7 @@ class Peeling:
             peeling=records.layer_table(steps, names),
         )
         if not studies.auxiliary:
-            return graph
+            return graph if self.options.transfer == "none" else graph.annotated(NOTHING_TO_TRANSFER)
         alone = partial(_fit_alone, replace(studies, auxiliary=()), replace(self.options, transfer="none"))
         similarity = similarity_table(
             graph, run_jobs(alone, studies.auxiliary, self.n_jobs, "Comparing studies"), studies
