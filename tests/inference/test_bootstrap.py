@@ -13,6 +13,7 @@ from kindag.core.graph import Graph
 from kindag.core.jobs import reporting
 from kindag.core.preparation import prepare_studies
 from kindag.inference import bootstrap as resampler
+from kindag.inference.bootstrap_bias import borrowing_bias
 from kindag.inference.resampling import choose_scheme, subsample
 
 METHODS = ["search", "tl", "lasso"]
@@ -112,6 +113,15 @@ def test_with_subjects_the_interval_is_that_of_their_own_weights():
     edge = kindag.DAG(replace(graph, covariance=graph.covariance * 0)).edges.iloc[0]
     own = table.groupby("subject").a.corr(table.b) * table.b.std() / table.a.std()
     assert edge.weight_high - edge.weight_low == pytest.approx(2 * 2.2 * own.sem(), rel=0.25)
+
+
+def test_studies_that_pull_the_weights_widen_the_intervals():
+    problem = simulate.random_example(p=20, auxiliary="identical")
+    studies = prepare_studies(problem.target, problem.auxiliary)
+    graph = kindag.learn(problem.target, problem.auxiliary, n_jobs=1).graph
+    pulled = replace(graph, coefficients=graph.coefficients + 0.2)
+    assert np.median(borrowing_bias(graph, studies.target)) < 0.05
+    assert np.median(borrowing_bias(pulled, studies.target)) == pytest.approx(0.2, abs=0.07)
 
 
 def test_filled_gaps_do_not_count_as_data():

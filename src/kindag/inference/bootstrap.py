@@ -14,6 +14,7 @@ from kindag.core.graph import Graph
 from kindag.core.jobs import run_jobs
 from kindag.core.studies import Studies
 from kindag.errors import InputError
+from kindag.inference.bootstrap_bias import borrowing_bias
 from kindag.inference.resampling import MIN_SUBJECTS, Scheme, choose_scheme, subsample
 from kindag.stats.data_order import study_order
 from kindag.stats.orientation import orient
@@ -60,6 +61,8 @@ def bootstrap(
         [(study.name, s.unit, s.n_units, s.n_kept, n_resamples) for study, s in zip(studies.all, schemes, strict=True)],
         columns=["study", "unit", "units", "kept", "resamples"],
     )
+    if graph.borrowed.any():
+        graph = graph.annotated(borrowing_bias=pd.DataFrame({"size": borrowing_bias(graph, studies.target)}))
     if (missing := studies.target.missing) is not None:
         graph = graph.annotated(observed=pd.DataFrame({"node": graph.variables, "share": 1 - missing.mean(0)}))
     return graph.annotated(*_notes(studies, schemes[0], n_resamples), resamples=resamples, resampling=resampling)

@@ -121,14 +121,17 @@ class _Resamples:
 
 
 def _errors(graph: Graph) -> Floats:
-    """The standard errors, allowing for a baseline that was left out: it is near zero, not known to be zero.
+    """The standard errors, allowing for filled gaps, for the pull of other studies and for a missing baseline.
 
-    Its error would have been that of a slope per standard deviation of the covariate.
+    Such a baseline is near zero, not known to be zero. Its error would have been that of a slope per standard
+    deviation of the covariate.
     """
     spreads = [feature.scale for feature in graph.encoding.covariates]
     variances = graph.covariance.diagonal(0, 1, 2)
     stand_in = (variances[:, 1:] * np.square(spreads)).max(1, initial=0.0)
-    return np.sqrt((graph.edge_errors**2 + np.where(variances[:, 0] > 0, 0.0, stand_in)) / _observed(graph))
+    variance = (graph.edge_errors**2 + np.where(variances[:, 0] > 0, 0.0, stand_in)) / _observed(graph)
+    bias = graph.tables["borrowing_bias"]["size"].to_numpy() if "borrowing_bias" in graph.tables else 0.0
+    return np.sqrt(variance + bias**2)
 
 
 def _observed(graph: Graph) -> Floats:

@@ -1,0 +1,35 @@
+"""How far borrowing may have pulled the weights. Resamples cannot show it, since each is pulled alike."""
+
+import numpy as np
+
+from kindag.core.arrays import Floats
+from kindag.core.graph import Graph
+from kindag.core.studies import Study
+from kindag.stats.clustered import clustered_covariance
+from kindag.stats.design import Design
+from kindag.stats.least_squares import fit_node
+
+
+def borrowing_bias(graph: Graph, target: Study) -> Floats:
+    """Per edge, the typical size of the bias in its baseline.
+
+    No single edge reveals it, but together the borrowed edges lie further from the target's own estimates than
+    sampling explains. The bias is taken to be proportional to the target's own standard error.
+    """
+    design, p = Design(target), len(graph.variables)
+    borrowed = graph.borrowed.any(1) & (graph.coefficients[:, 0] != 0)
+    own, variance = np.zeros((2, len(borrowed)))
+    for node in np.unique(graph.target[borrowed]):
+        incoming = np.flatnonzero(graph.target == node)
+        slot, member = np.nonzero(graph.coefficients[incoming].T)
+        fit = fit_node(design, node, slot * p + graph.source[incoming[member]])
+        covariance = fit.covariance if target.subjects is None else clustered_covariance(design, node, fit.terms)
+        edges = incoming[member[slot == 0]]
+        own[edges], variance[edges] = fit.coefficients[slot == 0], covariance.diagonal()[slot == 0]
+    own, variance = own / graph.standardising, variance * borrowed / graph.standardising**2
+    if not (known := variance > 0).any():
+        return variance
+    expected = np.maximum(1 - graph.covariance[known, 0, 0] / variance[known], 0.0)
+    excess = np.mean((graph.coefficients[known, 0] - own[known]) ** 2 / variance[known] - expected)
+    chance = np.sqrt(2 * expected @ expected) / known.sum()
+    return np.sqrt(variance * max(excess - chance / 2, 0.0))
