@@ -30,6 +30,12 @@ class Constraints:
         nothing = np.zeros((n_variables, n_variables), bool)
         return cls(nothing, ~np.eye(n_variables, dtype=bool), nothing)
 
+    def permuted(self, variables: Ints) -> "Constraints":
+        """The same constraints on the variables taken in this order."""
+        both = np.ix_(variables, variables)
+        order = None if self.order is None else np.argsort(variables)[self.order]
+        return Constraints(self.required[both], self.allowed[both], self.precedes[both], order)
+
     def consistent_order(self, preferred: Ints) -> Ints:
         """The order that follows `preferred` as far as the constraints let it."""
         waiting, place = self.precedes.sum(0), np.argsort(preferred)

@@ -63,6 +63,8 @@ def _aligned(table: Table, first: Table) -> pd.DataFrame:
 def _subject_ids(folder: Path, paths: list[Path]) -> list[str]:
     """The longest number in each name. Shorter ones count runs or name the atlas."""
     names = [path.relative_to(folder).with_name(stem(path)).as_posix() for path in paths]
+    if all(re.fullmatch(r"[^\W\d_]+\d+", name) for name in names):
+        return names  # such as P01, which is how the phenotypes will spell it
     numbers = [re.findall(r"\d+", name) for name in names]
     shared = set(numbers[0]).intersection(*numbers)
     # A long number is an ID even if every file has it, as when the folder holds one subject's runs.

@@ -11,7 +11,7 @@ from kindag.reading.frames import with_index_column
 from kindag.reading.names import counted, folded, is_unnamed, label, listed, match_names, names_identifier
 from kindag.reading.table import Table
 
-_PADDED_NUMBER = re.compile(r"(?:sub-|x)?0*(\d+)(?:\.0*)?")  # R puts an X before a number in a header
+_PADDED_NUMBER = re.compile(r"(?:sub(?:j|ject)?[-_]?|x)?0*(\d+)(?:\.0*)?")  # R puts an X before a number in a header
 
 
 def join_tables(table: Table, other: Table, on: str | None) -> Table:

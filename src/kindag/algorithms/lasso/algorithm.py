@@ -161,12 +161,4 @@ def _in_data_order(studies: Studies, constraints: Constraints) -> tuple[Study, C
         )
     target, variables = studies.target, variable_order(studies.target)
     study = replace(target, values=target.values[:, variables], present=target.present[variables], missing=None)
-    square = np.ix_(variables, variables)
-    reordered = replace(
-        constraints,
-        required=constraints.required[square],
-        allowed=constraints.allowed[square],
-        precedes=constraints.precedes[square],
-        order=None if constraints.order is None else np.argsort(variables)[constraints.order],
-    )
-    return study, reordered, variables
+    return study, constraints.permuted(variables), variables

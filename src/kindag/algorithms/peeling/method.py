@@ -40,10 +40,8 @@ class Peeling:
         _check_input(studies, self.options)
         variables, ranked = variable_order(studies.target), [0, *(1 + k for k in study_order(studies.auxiliary))]
         designs = [Design(studies.all[k]) for k in ranked]
-        both = np.ix_(variables, variables)
-        constraints = Constraints(constraints.required[both], constraints.allowed[both], constraints.precedes[both])
         samples = [Sample(design, variables) for design in designs]
-        steps = peel(samples, constraints, self.options)
+        steps = peel(samples, constraints.permuted(variables), self.options)
 
         given = np.ix_(np.argsort(ranked)[1:], np.argsort(variables))  # back to the user's order
         structure, placed, weights = (part[given] for part in records.shares(steps, len(ranked)))

@@ -58,7 +58,7 @@ class Search:
             tuple(self.restarts * share for share in shares)
             for shares in (RESAMPLE_STAGES if self.resampling else STAGES)
         )
-        searcher = Searcher(_permuted(constraints, variables), shaped, self.penalty, final, self.seed, deadline)
+        searcher = Searcher(constraints.permuted(variables), shaped, self.penalty, final, self.seed, deadline)
         quick = replace(searcher, stages=first)
         free = replace(quick, constraints=Constraints.none(len(variables)))
 
@@ -138,9 +138,3 @@ def _check_memory(designs: Sequence[Design]) -> None:
     grams, priors = 2 * count + 2 * (count > 1), 8 + 4 * (count - 1)
     task = f"Searching {n_terms:,} terms of {p:,} variables" + f" in {count} studies" * (count > 1)
     require_memory(8 * grams * n_terms**2 + 4 * priors * p * n_terms, task, FEWER_VARIABLES)
-
-
-def _permuted(constraints: Constraints, variables: Ints) -> Constraints:
-    both = np.ix_(variables, variables)
-    order = None if constraints.order is None else np.argsort(variables)[constraints.order]
-    return Constraints(constraints.required[both], constraints.allowed[both], constraints.precedes[both], order)
