@@ -26,10 +26,10 @@ def fit(problem, **options):
 
 
 def peer_f1(matrix, problem):
-    """An undirected edge counts as the true edge if either direction is one, which favours the peer."""
+    """An undirected edge counts as half right if either direction is true, as a random direction would."""
     found, true = matrix != 0, problem.truth.weights.to_numpy() != 0
-    undirected = found & found.T
-    return 2 * (found & true).sum() / (found.sum() - undirected.sum() / 2 + true.sum())
+    credit = found / (1 + (found & found.T))
+    return 2 * credit[true].sum() / (credit.sum() + true.sum())
 
 
 def contest(name, problems, peer, goal, **options):
@@ -101,7 +101,7 @@ def against_flop(args):
         abide_contest(args.data),
         contest("Example 2, Aux2: eight studies, against one", draws(example), "flop", 1),
     ]
-    harness.publish("speed", "flop", harness.markdown(rows))
+    harness.publish("speed", "flop", harness.markdown(rows, digits=4))
 
 
 def against_lingam(args):

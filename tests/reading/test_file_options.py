@@ -169,3 +169,11 @@ def test_transforms_and_the_most_variable_genes():
     np.testing.assert_allclose(read(COUNTS.T, transform="rank"), norm.ppf((rankdata(COUNTS.T, axis=0) - 0.5) / 25))
     with pytest.raises(InputError, match="log1p"):
         prepare_studies(read(COUNTS.T, transform="log"), [read(COUNTS.T + 5, transform="log")])
+
+
+@pytest.mark.parametrize("prefix", ["sub00", "P0"])
+def test_files_named_by_a_whole_id_find_their_phenotypes(tmp_path, prefix):
+    for k, block in enumerate(SERIES):
+        np.savetxt(tmp_path / f"{prefix}{k}.1D", block)
+    phenotypes = pd.DataFrame({"subject": [f"{prefix}{k}" for k in (2, 0, 1)], "age": [30, 10, 20]})
+    assert read(tmp_path, join=phenotypes)["age"].unique().tolist() == [10, 20, 30]

@@ -10,7 +10,7 @@ import kindag
 from kindag.core.preparation import prepare_studies
 from kindag.stats import design as design_module
 from kindag.stats.design import Design
-from kindag.stats.effective_rows import effective_fraction
+from kindag.stats.effective_rows import effective_fraction, undeclared_fraction
 from kindag.stats.shape import shape_gain
 
 
@@ -61,3 +61,17 @@ def test_score_is_the_gaussian_density_of_the_fitted_model():
     mixing = np.linalg.inv(np.eye(8) - dag.weights.to_numpy())
     model = stats.multivariate_normal(table[:300].mean(), mixing.T @ np.diag(dag.graph.noise_variance) @ mixing)
     assert dag.score(table[300:]) == pytest.approx(model.logpdf(table[300:]).mean())
+
+
+def test_subjects_that_were_not_named_show_in_stretches_of_rows():
+    rng = np.random.default_rng(2)
+    values = np.vstack([rng.normal(size=(200, 20)) @ (np.eye(20) + rng.normal(0, 0.1, (20, 20))) for _ in range(10)])
+    assert undeclared_fraction(prepare_studies(values).target) < 0.5
+    assert undeclared_fraction(prepare_studies(rng.permutation(values)).target) == 1
+
+
+def test_noise_variances_are_those_of_new_rows():
+    problem = kindag.simulate.random_example(p=200, n=2040, edges_per_node=2, noise="gaussian")
+    dag = kindag.learn(problem.target[:40], order=problem.order, n_jobs=1)
+    new = problem.target[40:] - problem.target[:40].mean()
+    assert (new - new @ dag.weights).var().mean() / dag.graph.noise_variance.mean() == pytest.approx(1, abs=0.15)

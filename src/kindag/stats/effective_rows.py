@@ -10,6 +10,7 @@ from kindag.core.studies import Study
 MAX_VARIABLES = 150
 MAX_LAG = 20
 WHITENING_RIDGE = 1.0
+STRETCHES, MIN_STRETCH, MAX_ROWS, CLEAR_EFFECT = 10, 40, 4000, 1.5
 
 _known: WeakKeyDictionary[Study, float] = WeakKeyDictionary()
 
@@ -19,6 +20,17 @@ def effective_fraction(study: Study) -> float:
     if study not in _known:
         _known[study] = _estimate(study)
     return _known[study]
+
+
+def undeclared_fraction(study: Study) -> float:
+    """What a row is worth if stretches of a study without subjects differ as subjects would, and otherwise 1."""
+    if study.subjects is not None or study.n_rows < STRETCHES * MIN_STRETCH:
+        return 1.0
+    values = _whitened(study.values[:MAX_ROWS])
+    if values.shape[1] < STRETCHES:
+        return 1.0
+    effect = _subject_effect(values, np.array_split(np.arange(len(values)), STRETCHES))
+    return 1 / effect if effect > CLEAR_EFFECT else 1.0
 
 
 def _estimate(study: Study) -> float:

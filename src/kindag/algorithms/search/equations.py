@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import ndtr
 
 from kindag.algorithms.search.estimates import rows_left
 from kindag.algorithms.search.pooling import Pooled
@@ -23,6 +24,23 @@ def own_noise(sample: Sample, pooled: Sequence[Pooled]) -> Floats:
         spent = np.einsum("jab,jba->j", invert(batch.total), batch.information)
         noise[own.nodes] = left / rows_left(sample, spent)
     return noise
+
+
+def noise_on_new_rows(noise: Floats, sample: Sample, pooled: Sequence[Pooled], row_worth: float) -> Floats:
+    """Allow for the error in the weights, and for the chance fit of terms that were only just selected.
+
+    A term near the threshold counts for several weights (Stein's degrees of freedom for hard thresholding).
+    `row_worth` is below 1 if the rows seem to come from subjects that were not named.
+    """
+    threshold, inflation = np.sqrt(np.log(sample.worth * sample.n_variables)), np.ones_like(noise)
+    for batch in pooled:
+        covariance = invert(batch.total)
+        above = np.maximum(np.abs(batch.coefficients) / np.sqrt(np.einsum("jaa->ja", covariance)) - threshold, 0)
+        counts = 1 + threshold * np.exp(-0.5 * above**2) / np.sqrt(2 * np.pi) / ndtr(above)
+        own = np.einsum("jab,jba->ja", covariance, batch.information)
+        # `noise` has allowed for each weight once, in sample. It errs as much again on new rows.
+        inflation[batch.own.nodes] += np.minimum((own * (2 * counts / row_worth - 1)).sum(1) / sample.worth, 1.0)
+    return noise * inflation
 
 
 def node_fits(pooled: Sequence[Pooled], noise: Floats, terms: Ints, clustered: Design | None = None) -> list[NodeFit]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kindag.algorithms.search import record
-from kindag.algorithms.search.equations import node_fits, own_noise
+from kindag.algorithms.search.equations import node_fits, noise_on_new_rows, own_noise
 from kindag.algorithms.search.heterogeneity import pooled_noise, weight_spread
 from kindag.algorithms.search.pooling import Pooled, pool
 from kindag.algorithms.search.sample import sample_of, term_order
@@ -26,6 +26,7 @@ from kindag.stats.borrowing import borrowing_tables
 from kindag.stats.clustered import supported_terms
 from kindag.stats.data_order import study_order, variable_order
 from kindag.stats.design import Design
+from kindag.stats.effective_rows import undeclared_fraction
 from kindag.stats.similarity import similarity_table
 
 # The share of the restarts in each stage: of the final search, and of the separate fits that transfer starts from.
@@ -73,7 +74,8 @@ class Search:
 
         solution = outcome.transfer.solution
         clustered = designs[0] if studies.target.subjects is not None and not self.resampling else None
-        fits = node_fits(outcome.pooled, outcome.noise, terms, clustered)
+        noise = noise_on_new_rows(outcome.noise, own.sample, outcome.pooled, undeclared_fraction(studies.target))
+        fits = node_fits(outcome.pooled, noise, terms, clustered)
         lenders = outcome.debts.lenders[np.argsort(variables[solution.node], kind="stable")]
         graph = assemble_graph(studies, designs[0], fits, lenders)
         if others and not self.resampling:

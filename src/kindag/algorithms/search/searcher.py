@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kindag.algorithms.search.climb import Climb, Solution
+from kindag.algorithms.search.estimates import estimates
 from kindag.algorithms.search.lending import Source, lend, source_of, with_loans
 from kindag.algorithms.search.parent_sets import BARRED, Problem
 from kindag.algorithms.search.sample import Sample
@@ -54,7 +55,7 @@ class Searcher:
             if start and not (stage or prior_graph):
                 # The start may come from fewer rows, which show fewer edges.
                 prior = np.minimum(prior, first_prior(p, n_terms))
-            cost, trials = prior + np.float32(0.5 * np.log(sample.worth)), [solution]
+            cost, trials = prior + np.float32(_occam(sample, solution)), [solution]
             if sources:
                 loans = [lend(source, prior_graph or solution) for source in sources]
                 cost = with_loans(cost, sample.worth, sources, loans)
@@ -102,6 +103,18 @@ class Searcher:
         return Problem(
             sample.gram, sample.rows, penalty, size_cost, self.shaped, owner, sample.worth, sample.shape_worth
         )
+
+
+def _occam(sample: Sample, graph: Solution) -> float:
+    """What a weight costs for having been unknown: half the log of its prior variance over its sampling variance.
+
+    The prior is worth one row. In subjects' series edges are much weaker than that, and their size is learned.
+    """
+    ratio = sample.worth
+    if sample.n_series and len(graph.term) >= sample.n_variables:
+        found = estimates(sample, graph)
+        ratio = min(1 + float(np.mean(found.weight**2 / found.variance)), ratio)
+    return 0.5 * float(np.log(ratio))
 
 
 def _chained_order(sample: Sample) -> Ints:
