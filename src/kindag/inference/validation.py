@@ -103,7 +103,7 @@ def _to_scale_of(target: Study, study: Study) -> Floats:
 
 
 def _stack(parts: list[Study]) -> Study:
-    """One study of all rows, each part centred and brought to the first's scale. A row without a subject is its own subject."""
+    """All rows, each part centred and at the scale of the first. A row without a subject is its own subject."""
     first = parts[0]
     stacked = replace(
         first,
