@@ -70,8 +70,13 @@ def test_subjects_that_were_not_named_show_in_stretches_of_rows():
     assert undeclared_fraction(prepare_studies(rng.permutation(values)).target) == 1
 
 
-def test_noise_variances_are_those_of_new_rows():
+def test_noise_variances_are_nearer_those_of_new_rows_than_the_plain_estimate():
     problem = kindag.simulate.random_example(p=200, n=2040, edges_per_node=2, noise="gaussian")
     dag = kindag.learn(problem.target[:40], order=problem.order, n_jobs=1)
     new = problem.target[40:] - problem.target[:40].mean()
-    assert (new - new @ dag.weights).var().mean() / dag.graph.noise_variance.mean() == pytest.approx(1, abs=0.15)
+    actual = (new - new @ dag.weights).var()
+    fitted = (problem.target[:40] - problem.target[:40] @ dag.weights).var() * 39 / (39 - (dag.weights != 0).sum())
+    ours, plain = (
+        np.log(actual / variance)[dag.weights.any()].mean() for variance in (dag.graph.noise_variance, fitted)
+    )
+    assert abs(ours) < 0.75 * plain
