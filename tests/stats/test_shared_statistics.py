@@ -70,13 +70,10 @@ def test_subjects_that_were_not_named_show_in_stretches_of_rows():
     assert undeclared_fraction(prepare_studies(rng.permutation(values)).target) == 1
 
 
-def test_noise_variances_are_nearer_those_of_new_rows_than_the_plain_estimate():
-    problem = kindag.simulate.random_example(p=200, n=2040, edges_per_node=2, noise="gaussian")
-    dag = kindag.learn(problem.target[:40], order=problem.order, n_jobs=1)
-    new = problem.target[40:] - problem.target[:40].mean()
-    actual = (new - new @ dag.weights).var()
-    fitted = (problem.target[:40] - problem.target[:40] @ dag.weights).var() * 39 / (39 - (dag.weights != 0).sum())
-    ours, plain = (
-        np.log(actual / variance)[dag.weights.any()].mean() for variance in (dag.graph.noise_variance, fitted)
-    )
-    assert abs(ours) < 0.75 * plain
+def test_noise_variance_is_the_textbook_prediction_variance_when_edges_are_strong():
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(40, 5))
+    table = table_of(causes, y=causes.sum(1) + rng.normal(0, 0.1, 40))
+    dag = kindag.learn(table, order=list(table), n_jobs=1)
+    rss = np.linalg.lstsq(np.column_stack([causes, np.ones(40)]), table.y)[1][0]
+    assert dag.graph.noise_variance[-1] == pytest.approx(rss / 34 * (1 + 5 / 39), rel=1e-4)

@@ -70,9 +70,7 @@ class _Model:
 
     def __init__(self, graph: Graph) -> None:
         p = len(graph.variables)
-        self.graph, self.depth = graph, np.empty(p, np.intp)
-        for t, layer in enumerate(graph.layers()):
-            self.depth[layer] = t
+        self.graph, self.depth = graph, graph.depths()
         weights = csc_array((graph.edge_weights, (graph.source, graph.target)), shape=(p, p))
         self.unmixing = csc_array(eye_array(p) - weights)
         # In this order the matrix is triangular, so its factors have no new entries.

@@ -19,6 +19,7 @@ NO_TERMS = np.empty(0, np.intp)
 MIN_SPARE_ROWS = 2.5
 TRIED_SOURCES, MIN_KEPT = 2, 0.2  # the orders of the closest sources are tried as starts too
 FEWEST_KICKS = 50
+MAX_PRIOR_ROWS = 8  # a narrower prior on the weights adds many edges that predict nothing
 DENSE = 3.0  # terms per node, above which kicks cost more and gain less
 
 
@@ -113,7 +114,7 @@ def _occam(sample: Sample, graph: Solution) -> float:
     ratio = sample.worth
     if sample.n_series and len(graph.term) >= sample.n_variables:
         found = estimates(sample, graph)
-        ratio = min(1 + float(np.mean(found.weight**2 / found.variance)), ratio)
+        ratio = float(np.clip(1 + np.mean(found.weight**2 / found.variance), ratio / MAX_PRIOR_ROWS, ratio))
     return 0.5 * float(np.log(ratio))
 
 
