@@ -125,7 +125,7 @@ def _idle_adjustments(target: Study, encoding: Encoding, adjust: Sequence[str]) 
     idle = [name for name in adjust if name not in active]
     note = (
         f"Centring each subject's series has already removed the main effect of {listed(idle)}. Adjusting for a "
-        "per-subject column matters only when groups are compared."
+        "per-subject column counts in a test between groups, but changes nothing in one graph."
     )
     return [note] if idle else []
 
