@@ -7,6 +7,7 @@ import numpy as np
 from kindag.algorithms.search.climb import Solution
 from kindag.algorithms.search.estimates import estimates
 from kindag.algorithms.search.kinship import contrast, paired_estimates
+from kindag.algorithms.search.lending import Source
 from kindag.algorithms.search.sample import Sample
 from kindag.algorithms.search.searcher import Fit, Searcher
 from kindag.core.arrays import Bools
@@ -21,7 +22,7 @@ def target_graph(own: Fit, kin: Sample, together: Fit, searcher: Searcher) -> tu
     solution = _without_faint_terms(own.sample, kin, together, searcher.constraints.required)
     departing = _departing(own, kin, solution)
     if departing.any() and together.source is not None:
-        solution = _search_again(own, together._replace(solution=solution), departing, searcher)
+        solution = _search_again(own, solution, together.source, departing, searcher)
     return solution, departing
 
 
@@ -65,15 +66,14 @@ def _departing(own: Fit, kin: Sample, together: Solution) -> Bools:
     return departing
 
 
-def _search_again(own: Fit, together: Fit, departing: Bools, searcher: Searcher) -> Solution:
+def _search_again(own: Fit, graph: Solution, source: Source, departing: Bools, searcher: Searcher) -> Solution:
     """Let the target's own rows choose the parents of the departing nodes."""
-    p, given, graph = len(departing), searcher.constraints, together.solution
+    p, given = len(departing), searcher.constraints
     kept = ~departing[graph.node]
     precedes = given.precedes.copy()
     precedes[graph.term[kept] % p, graph.node[kept]] = True
     pinned = Constraints(given.required & departing, given.allowed & departing, precedes, given.order)
-    sources = [together.source] if together.source else []
-    new = replace(searcher, constraints=pinned).fit(own.sample, graph, sources, prior_graph=graph).solution
+    new = replace(searcher, constraints=pinned).fit(own.sample, graph, [source], prior_graph=graph).solution
     node, term = np.append(graph.node[kept], new.node), np.append(graph.term[kept], new.term)
     by_node = np.lexsort((term, node))
     return new._replace(node=node[by_node], term=term[by_node])

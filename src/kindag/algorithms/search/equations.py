@@ -11,7 +11,7 @@ from kindag.algorithms.search.sample import Sample
 from kindag.core.arrays import Floats, Ints
 from kindag.stats.clustered import clustered_covariance
 from kindag.stats.design import Design
-from kindag.stats.least_squares import NodeFit, invert
+from kindag.stats.least_squares import NodeFit
 
 
 def own_noise(sample: Sample, pooled: Sequence[Pooled]) -> Floats:
@@ -21,7 +21,7 @@ def own_noise(sample: Sample, pooled: Sequence[Pooled]) -> Floats:
         own = batch.own
         shift = batch.coefficients - own.coefficients
         left = own.residual_sum + np.einsum("ja,jab,jb->j", shift, own.block, shift)
-        spent = np.einsum("jab,jba->j", invert(batch.total), batch.information)
+        spent = np.einsum("jab,jba->j", batch.covariance, batch.information)
         noise[own.nodes] = left / rows_left(sample, spent)
     return noise
 
@@ -34,7 +34,7 @@ def noise_on_new_rows(noise: Floats, sample: Sample, pooled: Sequence[Pooled], r
     """
     threshold, inflation = np.sqrt(np.log(sample.worth * sample.n_variables)), np.ones_like(noise)
     for batch in pooled:
-        covariance = invert(batch.total)
+        covariance = batch.covariance
         above = np.maximum(np.abs(batch.coefficients) / np.sqrt(np.einsum("jaa->ja", covariance)) - threshold, 0)
         counts = 1 + threshold * np.exp(-0.5 * above**2) / np.sqrt(2 * np.pi) / ndtr(above)
         own = np.einsum("jab,jba->ja", covariance, batch.information)
@@ -47,7 +47,7 @@ def node_fits(pooled: Sequence[Pooled], noise: Floats, terms: Ints, clustered: D
     """`terms` maps a Sample's terms to the Design's. With `clustered`, the target's errors are by subject."""
     fits = {}
     for batch in pooled:
-        parts = batch.own.nodes, terms[batch.own.terms], batch.coefficients, invert(batch.total), batch.information
+        parts = batch.own.nodes, terms[batch.own.terms], batch.coefficients, batch.covariance, batch.information
         for node, chosen, coefficients, covariance, information in zip(*parts, strict=True):
             if clustered is not None and len(chosen):
                 excess = information @ clustered_covariance(clustered, terms[node], chosen) @ information - information

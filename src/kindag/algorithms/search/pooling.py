@@ -5,7 +5,8 @@ by one of the factors in INFLATIONS, or they are zero. How often each case occur
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
@@ -21,7 +22,8 @@ NEGLIGIBLE = 0.2  # an expected 1 / inflation below which a donor adds more bias
 KIN_HEAD_START = 30.0  # imagined nodes with equal weights: kin have passed that test as a whole
 
 
-class Pooled(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Pooled:
     """The nodes of one batch of equations."""
 
     own: Equations
@@ -29,9 +31,13 @@ class Pooled(NamedTuple):
     total: Floats  # with the donors'
     moment: Floats
 
-    @property
+    @cached_property
+    def covariance(self) -> Floats:
+        return invert(self.total)
+
+    @cached_property
     def coefficients(self) -> Floats:
-        return np.einsum("jab,jb->ja", invert(self.total), self.moment)
+        return times(self.covariance, self.moment)
 
 
 def pool(
@@ -62,11 +68,11 @@ def pool(
         trust[able] = _posterior(cases[able], KIN_HEAD_START * is_kin) @ np.append(1 / INFLATIONS, 0.0)
         trust[trust < NEGLIGIBLE] = 0.0
         for k, (ours, batch, information) in enumerate(zip(pooled, theirs, offered, strict=True)):
-            ratio = np.einsum("jab,jba->j", information, invert(ours.total)) / max(batch.terms.shape[1], 1)
+            ratio = np.einsum("jab,jba->j", information, ours.covariance) / max(batch.terms.shape[1], 1)
             share = trust[batch.nodes]
             weight[batch.nodes] = share / (1 + ratio * (1 - share))
             added = information * weight[batch.nodes, None, None]
-            pooled[k] = ours._replace(total=ours.total + added, moment=ours.moment + times(added, batch.coefficients))
+            pooled[k] = replace(ours, total=ours.total + added, moment=ours.moment + times(added, batch.coefficients))
         weight *= discount
     return pooled, weights
 
@@ -85,7 +91,7 @@ def _case_likelihoods(ours: Pooled, theirs: Floats, information: Floats, toleran
     size = theirs.shape[1]
     gap = theirs - ours.coefficients
     # With V our covariance and I their information, the gap's precision is (1 + I V)^-1 I. I may be singular.
-    widening = np.eye(size) + information @ invert(ours.total)
+    widening = np.eye(size) + information @ ours.covariance
     distance = (gap * np.linalg.solve(widening, times(information, gap)[..., None])[..., 0]).sum(1)
     near = (
         distance[:, None] / tolerance / INFLATIONS + size * np.log(INFLATIONS) + np.linalg.slogdet(widening)[1][:, None]
