@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+from benchmarks.harness import ONE_THREAD
+
 SUPPORT = ("_", "harness", "peers", "datasets")
 TOPICS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.py")) if not path.stem.startswith(SUPPORT)}
 

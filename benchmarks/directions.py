@@ -8,10 +8,11 @@ import pandas as pd
 import kindag
 from benchmarks import harness, real_data
 from kindag import simulate
-from kindag.core.constraints import Constraints
-from kindag.core.preparation import prepare_studies
-from kindag.inference.diagnostics import diagnose
-from kindag.stats.orientation import orient
+from kindag.analysis.diagnostics import diagnose
+from kindag.analysis.directions.rules import orient
+from kindag.data.constraints import Constraints
+from kindag.data.preparation import prepare_studies
+from kindag.search.structural_em import designs_of
 
 NOISES = ("uniform", "skewed", "laplace", "t9", "gaussian")
 GRAPHS = {
@@ -141,10 +142,11 @@ def cost():
     rows = []
     for p, density, n in ((100, 1.5, 300), (110, 14, 40_000), (200, 1.5, 200_000), (5000, 1.5, 500)):
         problem = simulate.random_example(p=p, edges_per_node=density, n=n)
-        graph, studies, free = problem.truth.graph, prepare_studies(problem.target), Constraints.none(p)
-        row = {"Variables": p, "Edges": len(graph.source), "Rows": n}
-        for name, step in (("Directions", partial(orient, constraints=free)), ("Diagnostics", diagnose)):
-            row[f"{name} (ms)"] = 1000 * min(harness.cpu_timed(step, graph, studies)[1] for _ in range(2))
+        fit, designs = problem.truth.result, designs_of(prepare_studies(problem.target))
+        row = {"Variables": p, "Edges": len(fit.graph.source), "Rows": n}
+        steps = partial(orient, fit.graph, designs, Constraints.none(p)), partial(diagnose, fit, designs)
+        for name, step in zip(("Directions", "Diagnostics"), steps, strict=True):
+            row[f"{name} (ms)"] = 1000 * min(harness.cpu_timed(step)[1] for _ in range(2))
         rows.append(row)
     harness.publish("directions", "cost", harness.markdown(pd.DataFrame(rows), digits=1))
 

@@ -5,9 +5,9 @@ import numpy as np
 import kindag
 from benchmarks.harness import cpu_timed, markdown, parser, publish
 from kindag import simulate
-from kindag.core.outliers import gross_rows
-from kindag.core.preparation import prepare_studies
-from kindag.stats.cleaning import clean_studies
+from kindag.data.outliers import gross_rows
+from kindag.data.preparation import prepare_studies
+from kindag.search.structural_em import designs_of
 
 PAGE = "messy-data"
 
@@ -85,7 +85,7 @@ def speed():
 
 
 def prepared(values):
-    return clean_studies(prepare_studies(values))
+    return designs_of(prepare_studies(values))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 
 import kindag
 from benchmarks.harness import cpu_timed, markdown, parser, publish
-from kindag.stats.distance_covariance import Columns, distance_covariances
+from kindag.papers.peeling.distance_covariance import Columns, distance_covariances
 
 PAGE = "peeling-speed"
 

@@ -18,10 +18,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from benchmarks.harness import ONE_THREAD
+
 HERE = Path(__file__).parent
 ENVIRONMENT = Path(os.environ.get("KINDAG_PEERS", Path.home() / ".cache" / "kindag" / "peers"))
 PYTHON = ENVIRONMENT / "bin" / "python"
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
 
 
 class PeerResult(NamedTuple):

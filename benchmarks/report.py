@@ -11,8 +11,9 @@ from playwright.sync_api import sync_playwright
 
 import kindag
 from benchmarks.harness import markdown, parser, publish
-from kindag.core.encoding import Encoding
-from kindag.core.graph import Graph
+from kindag.model.encoding import Encoding
+from kindag.model.fit import Fit
+from kindag.model.graph import Graph
 
 CASES = ((20, 30, False), (150, 700, False), (150, 700, True), (1000, 2000, False), (5000, 10000, False))
 # A new process, so that the imports which only the report needs are counted.
@@ -30,7 +31,7 @@ def random_dag(n_nodes, n_edges):
     rng, weights = np.random.default_rng(0), np.zeros((n_nodes, n_nodes))
     pairs = rng.choice(np.flatnonzero(~np.tri(n_nodes, dtype=bool)), n_edges, replace=False)
     weights.flat[pairs] = rng.normal(0, 0.3, n_edges)
-    return kindag.DAG(Graph.from_weights(Encoding.plain([f"gene{j}" for j in range(n_nodes)]), weights))
+    return kindag.DAG(Fit(Graph.from_weights(Encoding.plain([f"gene{j}" for j in range(n_nodes)]), weights)))
 
 
 def browser_seconds(browser, path):

@@ -17,11 +17,11 @@ import pandas as pd
 import kindag
 from benchmarks.harness import ROOT, markdown, parser, publish
 from benchmarks.peers import run_peer
-from kindag.algorithms.peeling.method import Peeling
-from kindag.algorithms.peeling.options import Options
-from kindag.core.constraints import Constraints
-from kindag.core.preparation import prepare_studies
-from kindag.stats.cleaning import clean_studies
+from kindag.data.constraints import Constraints
+from kindag.data.preparation import prepare_studies
+from kindag.papers.peeling.method import Peeling
+from kindag.papers.peeling.options import Options
+from kindag.search.structural_em import designs_of
 
 RESULTS = ROOT / "out" / "transfer_paper.jsonl"
 METRICS = {
@@ -101,13 +101,13 @@ class Draw:
             del self.auxiliary["similar"]
 
     @cached_property
-    def studies(self):
-        return clean_studies(prepare_studies(self.target, self.auxiliary))
+    def designs(self):
+        return designs_of(prepare_studies(self.target, self.auxiliary))
 
     def score(self, learner, peer_seconds):
         if isinstance(learner, Options):  # the estimator's graph, without the time that its records take
             algorithm = Peeling(learner, keep_records=False)
-            found = kindag.DAG(algorithm(self.studies, Constraints.none(self.target.shape[1])))
+            found = kindag.DAG(algorithm(self.designs, Constraints.none(self.target.shape[1])))
         elif learner == "search":
             found = kindag.learn(self.target, self.auxiliary, n_jobs=1)
         elif learner == "stacking":

@@ -14,10 +14,10 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import kindag
-from kindag.presentation.drawing.borrowing import borrowing_maps
-from kindag.presentation.drawing.modulation import modulations
-from kindag.presentation.plots.borrowing import paint_shares
-from kindag.presentation.plots.covariates import paint_modulation
+from kindag.view.drawing.borrowing import borrowing_maps
+from kindag.view.drawing.modulation import modulations
+from kindag.view.plots.borrowing import paint_shares
+from kindag.view.plots.covariates import paint_modulation
 
 FOLDER = Path(__file__).parent
 TITLE = {"size": 11, "weight": "bold", "color": "#1f2933"}
@@ -43,7 +43,7 @@ def draw_overview(dag: kindag.DAG, path: Path) -> None:
     dag.at(age=65, sex="male").plot(ax=figure.add_axes((0.005, 0.0, 0.565, 0.93), anchor="NW"))
 
     figure.text(0.59, 0.955, "Which studies helped each node", **TITLE)
-    paint_shares(figure.add_axes((0.665, 0.665, 0.325, 0.26)), next(iter(borrowing_maps(dag.graph).values())))
+    paint_shares(figure.add_axes((0.665, 0.665, 0.325, 0.26)), next(iter(borrowing_maps(dag.result).values())))
 
     figure.text(0.59, 0.505, "Edges that change with covariates", **TITLE)
     for left, column in ((0.64, "age"), (0.84, "sex")):

@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn import datasets
 
 from kindag import simulate
+from kindag.analysis.validation import FIT
 from kindag.api.dag import DAG
 from kindag.api.evaluation import evaluate
 from kindag.api.learn import learn
-from kindag.inference.validation import FIT
 
 
 class Showcase(NamedTuple):

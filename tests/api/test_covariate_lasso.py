@@ -151,10 +151,14 @@ def test_very_few_subjects_give_edges_with_finite_errors(n_subjects, penalty):
 @pytest.mark.parametrize("known", [True, False])
 @pytest.mark.parametrize("penalty", ["ebic", "cv"])
 def test_noise_with_more_terms_than_rows_does_not_fill_the_graph(penalty, known):
-    problem = covariate_example(n=30, p=30, q=2, edges_per_node=0, seed=0)
-    order = problem.order if known else None
-    dag = CovariateLasso(penalty, n_penalties=30).fit(problem.target, covariates=["c0", "c1"], order=order).dag_
-    assert len(dag.edges) <= (6 if penalty == "ebic" else 60)
+    sizes = []
+    for seed in range(4):
+        problem = covariate_example(n=30, p=30, q=2, edges_per_node=0, seed=seed)
+        options = {"covariates": ["c0", "c1"], "order": problem.order if known else None}
+        sizes.append(len(CovariateLasso(penalty, n_penalties=30).fit(problem.target, **options).dag_.edges))
+    assert len(CovariateLasso(0.05).fit(problem.target, **options).dag_.edges) > 200  # the path does reach a full graph
+    # Each node's own cross-validation takes about one chance term; the other choices take almost none.
+    assert np.mean(sizes) <= (30 if (penalty, known) == ("cv", True) else 1)
 
 
 @pytest.mark.parametrize("n", [6, 10, 20])

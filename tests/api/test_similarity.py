@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kindag
-from kindag.stats import similarity
+from kindag.model import similarity
 
 
 def random_weights(p, rng):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import kindag
-from kindag.presentation.coordinates import read_coordinates
+from kindag.view.coordinates import read_coordinates
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import kindag
-from kindag.reading.tables import read_plain
+from kindag.reading.plain import read_plain
 
 RESULTS = ["edges.csv", "model.json", "report.html"]
 
@@ -142,7 +142,7 @@ def test_an_interruption_while_writing_leaves_the_earlier_set_of_results(fit, mo
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("kindag.presentation.results.write_report", interrupt)
+    monkeypatch.setattr("kindag.writing.results.fit_page", interrupt)
     assert fit("kin.csv").status == 130
     assert [Path("out", name).read_bytes() for name in sorted(os.listdir("out"))] == before
 

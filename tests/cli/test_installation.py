@@ -53,7 +53,7 @@ def test_a_protected_output_is_refused_before_the_fit(tmp_path, protected, reaso
 def test_kernels_find_a_cache_in_a_read_only_install(installed, tmp_path, home_is_writable):
     home = tmp_path if home_is_writable else installed
     environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(installed), "HOME": str(home), "TMPDIR": str(tmp_path)}
-    code = "from kindag.stats.shape import shape_gain as kernel; print(kernel.stats.cache_path)"
+    code = "from kindag.scores.shape import shape_gain as kernel; print(kernel.stats.cache_path)"
     result = subprocess.run(
         [*UNPRIVILEGED, sys.executable, "-c", code], env=environment, cwd=tmp_path, capture_output=True, text=True
     )

@@ -12,7 +12,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 import kindag
 from kindag.errors import MissingExtraError, require
-from kindag.presentation.progress import COMPILING, announce_compilation
+from kindag.runtime.progress import COMPILING, announce_compilation
 
 PROGRAM = [sys.executable, "-m", "kindag"]
 

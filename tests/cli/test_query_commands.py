@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 import kindag
-from kindag.core.encoding import Encoding, Feature
-from kindag.core.graph import Graph
+from kindag.model.encoding import Encoding, Feature
+from kindag.model.fit import Fit
+from kindag.model.graph import Graph
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def run(kindag_cli):
     stack = np.zeros((2, 3, 3))
     stack[0, 0, 1], stack[0, 1, 2], stack[1, 0, 2] = 2.0, 3.0, 0.1
     encoding = Encoding.plain("abc", [Feature("age", "age", None, 50.0, 10.0, 20.0, 80.0)])
-    kindag.DAG(Graph.from_weights(encoding, stack)).save("model.json")
+    kindag.DAG(Fit(Graph.from_weights(encoding, stack))).save("model.json")
     return lambda line: kindag_cli(*line.split())
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kindag import InputError
-from kindag.reading.constraints import read_constraints, read_order, read_pairs, read_tiers
+from kindag.reading.constraint_files import read_constraints, read_order, read_pairs, read_tiers
 
 NAMES = ("NA", "007", "p44/42", "left insula")
 EVERYTHING = {

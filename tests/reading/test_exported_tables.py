@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from kindag import InputError, read
-from kindag.core.preparation import prepare_studies
-from kindag.reading.tables import read_studies
+from kindag.data.preparation import prepare_studies
+from kindag.reading.sources import read_studies
 
 RNG = np.random.default_rng(0)
 GENES = ["EGFR", "KRAS", "MYC", "TP53", "CDK4", "MAX"]

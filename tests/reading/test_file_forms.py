@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kindag import InputError, read
-from kindag.core.preparation import prepare_studies
+from kindag.data.preparation import prepare_studies
+from kindag.reading.plain import read_plain
 from kindag.reading.spreadsheet_text import escape, escape_frame, unescape
-from kindag.reading.tables import read_plain
 
 CLEAN = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)).round(4), columns=["Größe", "p44/42", "c d"])
 CSV = CLEAN.to_csv(index=False)

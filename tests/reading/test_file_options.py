@@ -1,13 +1,15 @@
 """Folders, joins, filters, transposing and transforms, against the same steps done by hand."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm, rankdata
 
 from kindag import InputError, read
-from kindag.core.preparation import prepare_studies
-from kindag.reading.tables import read_studies
+from kindag.data.preparation import prepare_studies
+from kindag.reading.sources import read_studies
 
 RNG = np.random.default_rng(0)
 SERIES = RNG.normal(size=(3, 30, 4)).round(5)
@@ -33,7 +35,7 @@ def test_abide_folder_with_its_phenotypes(tmp_path):
     np.testing.assert_allclose(frame[["#10", "#11", "#12", "#13"]], SERIES.reshape(90, 4))
     studies = prepare_studies(frame, covariates=["fiq"])
     assert studies.encoding.variables == ("#10", "#11", "#12", "#13") and studies.encoding.series
-    assert studies.target.subject_ids == ("0050000", "0050001", "0050002")
+    assert sorted(studies.target.subject_ids) == ["0050000", "0050001", "0050002"]
     assert (studies.encoding.covariates[0].low, studies.encoding.covariates[0].high) == (99, 120)
 
 
@@ -177,3 +179,16 @@ def test_files_named_by_a_whole_id_find_their_phenotypes(tmp_path, prefix):
         np.savetxt(tmp_path / f"{prefix}{k}.1D", block)
     phenotypes = pd.DataFrame({"subject": [f"{prefix}{k}" for k in (2, 0, 1)], "age": [30, 10, 20]})
     assert read(tmp_path, join=phenotypes)["age"].unique().tolist() == [10, 20, 30]
+
+
+def test_frames_made_from_a_read_frame_remember_how_it_was_read(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((40, 3)), columns=list("abc")).assign(id=range(40))
+    frame = read(table, join=pd.DataFrame({"id": range(40), "age": np.arange(40.0) ** 2 % 17}), transform="log")
+    halves = frame[frame.a < frame.a.median()], frame.query("a >= a.median()")
+    derived = [*halves, pd.concat(halves), frame.dropna().copy(), pickle.loads(pickle.dumps(frame))]
+    for part in (*derived, *(rows for _, rows in frame.groupby(frame.id % 2))):
+        encoding = prepare_studies(part).encoding
+        assert (encoding.variables, encoding.transform) == (("a", "b", "c"), "log")
+    assert prepare_studies(pd.concat([frame, table])).encoding.transform is None
+    frame.to_parquet(tmp_path / "saved.parquet")
+    assert not pd.read_parquet(tmp_path / "saved.parquet").attrs

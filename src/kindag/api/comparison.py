@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from kindag.api.dag import DAG, load
+from kindag.analysis.comparison import Comparison, compare_fits
+from kindag.api.coercion import as_dag
+from kindag.api.dag import DAG
 from kindag.api.settings import check_run_options, run_settings
 from kindag.errors import InputError
-from kindag.inference.comparison import Comparison, compare_graphs
-from kindag.presentation.comparison_files import comparison_paths, write_comparison
-from kindag.presentation.files import PathLike, check_outputs, file_sources
-from kindag.presentation.terminal import paragraphs, table_text
-from kindag.reading.names import as_names
+from kindag.names import as_names
+from kindag.view.terminal import paragraphs, table_text
+from kindag.writing.comparison_files import comparison_paths, write_comparison
+from kindag.writing.outputs import PathLike, check_outputs, file_sources, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,16 +70,16 @@ class Differences:
 
     def plot(self, coordinates: Any = None) -> "Figure":
         """Each side's own edges: by layers, or in three views of the brain if `coordinates` are given."""
-        from kindag.presentation.plots import plot_comparison
+        from kindag.view.plots import plot_comparison
 
         return plot_comparison(self.comparison, coordinates)
 
     def report(self, path: PathLike, coordinates: Any = None) -> None:
         """Write the report: one HTML file that works offline."""
-        from kindag.presentation.report import write_comparison_report
+        from kindag.view.report import comparison_page
 
         check_outputs([path], (*self._inputs, *file_sources(coordinates)))
-        write_comparison_report(self.comparison, path, coordinates)
+        write_text(path, comparison_page(self.comparison, coordinates))
 
     def write(self, folder: PathLike, coordinates: Any = None) -> None:
         """Write report.html, differences.csv, layers.csv and tests.csv, as `kindag compare` does."""
@@ -103,9 +104,11 @@ def compare(a: DAG | PathLike, b: DAG | PathLike, *, names: Sequence[str] = ("a"
     """
     if len(titles := as_names(names)) != 2:
         raise InputError(f"names must be two different titles, not {names!r}.")
-    first, second = _as_dag(a), _as_dag(b)
-    inputs = (*first._inputs, *second._inputs, *file_sources(a, b))
-    return Differences(compare_graphs(first.graph, second.graph, (titles[0], titles[1])), inputs)
+    if not all(isinstance(graph, DAG | str | Pathish) for graph in (a, b)):
+        raise InputError("compare takes two fitted DAGs or saved models. For data, use compare_groups.")
+    first, second = as_dag(a), as_dag(b)
+    inputs = (*first.input_files, *second.input_files, *file_sources(a, b))
+    return Differences(compare_fits(first.result, second.result, (titles[0], titles[1])), inputs)
 
 
 def compare_groups(
@@ -147,38 +150,28 @@ def compare_groups(
     Raises:
         InputError: If the input cannot be used.
     """
+    from kindag.analysis.groups.differences import GroupTest, compare_group_weights
+    from kindag.analysis.groups.labels import prepare_groups
     from kindag.api.learn import make_estimator
-    from kindag.core.constraints import prepare_constraints
-    from kindag.inference.group_labels import prepare_groups
-    from kindag.inference.groups import GroupTest, compare_group_weights
-    from kindag.presentation.progress import announce_compilation
+    from kindag.data.constraints import prepare_constraints
+    from kindag.runtime.progress import announce_compilation
 
     if not isinstance(fdr, Real) or not 1e-4 <= fdr < 1:
         raise InputError(f"fdr must be a rate from 0.0001 to below 1, such as 0.05, not {fdr!r}.")
     if permutations is not None and (not isinstance(permutations, Integral) or permutations < 19):
         raise InputError(f"permutations must be a whole number, at least 19, not {permutations!r}.")
     estimator = make_estimator(method, seed=seed, n_jobs=n_jobs)
-    check_run_options(None, estimator.seed, estimator.n_jobs, 0)
+    check_run_options(estimator.seed, estimator.n_jobs, 0)
     announce_compilation()
-    algorithm = estimator._algorithm()
+    algorithm = estimator.algorithm()
 
     grouped = prepare_groups(target, auxiliary, group, groups, auxiliary_counts, covariates, adjust, subject)
     knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
     constraints = prepare_constraints(grouped.studies.encoding.variables, **knowledge)
-    test = GroupTest(float(fdr), permutations, estimator.seed, estimator.n_jobs)
+    test = GroupTest(float(fdr), permutations, estimator.seed, estimator.workers)
     comparison = compare_group_weights(algorithm, grouped, constraints, test)
 
     roles = {"group": group, "groups": grouped.names, "subject": subject, "adjust": adjust, "covariates": covariates}
     options = {"auxiliary_counts": auxiliary_counts, "fdr": fdr, "permutations": permutations}
     settings = run_settings(type(estimator).__name__, estimator.get_params(), roles | options | knowledge)
     return Differences(comparison.with_settings(**settings), file_sources(target, auxiliary, *knowledge.values()))
-
-
-def _as_dag(graph: Any) -> DAG:
-    if isinstance(graph, DAG):
-        return graph
-    if isinstance(graph, str | Pathish):
-        return load(graph)
-    raise InputError(
-        f"compare takes two fitted DAGs or saved models, not a {type(graph).__name__}. For data, use compare_groups."
-    )

@@ -6,13 +6,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from kindag.algorithms.lasso.algorithm import Lasso
 from kindag.api.estimator import GraphEstimator
 from kindag.api.tuning import check_number
-from kindag.core.constraints import prepare_constraints
-from kindag.core.preparation import prepare_studies
 from kindag.errors import InputError
-from kindag.stats.cleaning import clean_studies
+from kindag.papers.lasso.algorithm import Lasso
 
 PENALTY_RANGE = (1e-12, 1e6)
 
@@ -53,7 +50,7 @@ class CovariateLasso(GraphEstimator):
         min_ratio: float = 1e-3,
         tol: float = 1e-6,
         seed: int = 0,
-        n_jobs: int = -1,
+        n_jobs: int | None = -1,
     ) -> None:
         self.penalty = penalty
         self.refit = refit
@@ -83,18 +80,22 @@ class CovariateLasso(GraphEstimator):
         Returns one row per λ and nonzero term: `penalty`, `source`, `target`, `covariate` (missing for a baseline),
         `coefficient` in the data's units, and `scaled`, the β of the objective. The arguments are those of `fit`.
         """
-        algorithm, grid = self._algorithm(), None
+        algorithm, grid = self.algorithm(), None
         if penalties is not None:
             if np.ndim(penalties) != 1 or not len(penalties):
                 raise InputError(f"penalties must be a list of positive numbers, not {penalties!r}.")
             for penalty in penalties:
                 check_number("Each penalty", penalty, *PENALTY_RANGE)
             grid = np.unique(np.asarray(penalties, float))[::-1]
-        studies = clean_studies(prepare_studies(target, None, covariates, adjust, subject))
-        constraints = prepare_constraints(studies.encoding.variables, required, forbidden, tiers, order)
-        return algorithm.path(studies, constraints, grid)
+        knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
+        _, designs, constraints = self._prepare(target, None, (covariates, adjust, subject), knowledge)
+        return algorithm.path(designs, constraints, grid)
 
-    def _algorithm(self) -> Lasso:
+    @property
+    def title(self) -> str:
+        return "the covariate lasso"
+
+    def algorithm(self) -> Lasso:
         if not isinstance(self.penalty, str):
             check_number("penalty", self.penalty, *PENALTY_RANGE)
         elif self.penalty not in ("ebic", "cv"):

@@ -1,18 +1,21 @@
-"""The result that users hold: a facade over Graph."""
+"""The result that users hold: a facade over Fit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from kindag.analysis.covariate_point import graph_at
 from kindag.api.provenance import encode_new_rows
-from kindag.core.graph import Graph
-from kindag.inference.covariate_point import graph_at
-from kindag.presentation import saved, tables
-from kindag.presentation.files import PathLike, check_outputs, file_sources, result_paths
-from kindag.presentation.summary import summary_sentences
-from kindag.presentation.terminal import graph_text
+from kindag.model.fit import Fit
+from kindag.view import tables
+from kindag.view.records import record_table, record_tables
+from kindag.view.summary import summary_sentences
+from kindag.view.terminal import fit_text
+from kindag.writing import saved
+from kindag.writing.outputs import PathLike, check_outputs, file_sources, result_paths, write_text
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -22,9 +25,9 @@ if TYPE_CHECKING:
 class DAG:
     """A causal graph in the data's units. In every matrix, row = cause and column = effect."""
 
-    def __init__(self, graph: Graph, inputs: Sequence[Path] = ()) -> None:
-        self.graph = graph
-        self._inputs = tuple(inputs)  # the files that it was fitted on, which no output may replace
+    def __init__(self, fit: Fit, inputs: Sequence[Path] = ()) -> None:
+        self.result, self.graph = fit, fit.graph
+        self.input_files = tuple(inputs)  # the files that it was fitted on, which no output may replace
 
     @property
     def variables(self) -> list[str]:
@@ -43,7 +46,7 @@ class DAG:
     @property
     def edges(self) -> pd.DataFrame:
         """One row per edge: source, target, weight, std_error, oriented, borrowed_from, slopes, bootstrap results."""
-        return tables.edge_table(self.graph)
+        return tables.edge_table(self.result)
 
     @property
     def layers(self) -> list[list[str]]:
@@ -53,64 +56,63 @@ class DAG:
     @property
     def studies(self) -> pd.DataFrame:
         """One row per auxiliary study: how similar it is, and how much was taken from it."""
-        return tables.record_table(self.graph, "studies", "study")
+        return record_table(self.result, "studies")
 
     @property
     def borrowing(self) -> pd.DataFrame:
         """For each auxiliary study and node, the share of the node's structure and weights that came from it."""
-        return tables.record_table(self.graph, "borrowing", "study", "node", "structure", "weights")
+        return record_table(self.result, "borrowing")
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every record that the fit kept, by name."""
-        return {name: table.copy() for name, table in self.graph.tables.items()}
+        return record_tables(self.result)
 
     @property
     def notes(self) -> list[str]:
         """What was left out or filled in, and what to be careful about."""
-        return list(self.graph.notes)
+        return list(self.result.notes)
 
     @property
     def settings(self) -> dict[str, Any]:
         """The options, seed and version that repeat the fit."""
-        return dict(self.graph.settings)
+        return dict(self.result.settings)
 
     def summary(self) -> str:
         """What was fitted and found, then the notes, in plain sentences."""
-        return "\n".join(summary_sentences(self.graph))
+        return "\n".join(summary_sentences(self.result))
 
     def at(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "DAG":
         """The DAG at these covariate values, as in `at(age=60, sex="male")`. Warns outside the observed range."""
-        return DAG(graph_at(self.graph, {**(values or {}), **named}), self._inputs)
+        return DAG(replace(self.result, graph=graph_at(self.graph, {**(values or {}), **named})), self.input_files)
 
     def score(self, table: Any) -> float:
-        """Mean Gaussian log-likelihood per row."""
-        from kindag.stats.cleaning import fill_new_rows
-        from kindag.stats.residuals import log_likelihood
+        """Mean Gaussian log-likelihood per row, of the cells that were observed."""
+        from kindag.scores.expectation import log_likelihood
 
-        return log_likelihood(self.graph, fill_new_rows(self.graph, encode_new_rows(self.graph, table)))
+        return log_likelihood(self.graph, encode_new_rows(self.graph, table))
 
     def total_effects(self) -> pd.DataFrame:
         """How much each column moves when its row is set one unit higher, over all paths."""
-        from kindag.inference.effects import total_effects
+        from kindag.analysis.effects import total_effects
 
         return total_effects(self.graph)
 
     def total_effect_intervals(self) -> pd.DataFrame:
         """The total effects with their 95% bootstrap intervals, one row per pair. Needs a fit with `bootstrap`."""
-        from kindag.inference.bootstrap_intervals import total_effect_intervals
+        from kindag.analysis.bootstrap_intervals import total_effect_intervals
 
-        return total_effect_intervals(self.graph)
+        return total_effect_intervals(self.result)
 
     def resampled_edges(self) -> pd.DataFrame:
         """Every edge of the fit or of any resample, the most stable first. Needs a fit with `bootstrap`."""
-        from kindag.inference.bootstrap_intervals import resampled_edges
+        from kindag.analysis.bootstrap_intervals import resampled_edges
 
-        return resampled_edges(self.graph)
+        return resampled_edges(self.result)
 
     def paths(self, source: str, target: str, limit: int = 100) -> pd.DataFrame:
         """The directed paths behind one total effect, strongest first."""
-        from kindag.inference.effects import paths
+        from kindag.analysis.effects import paths
 
         return paths(self.graph, source, target, limit)
 
@@ -118,92 +120,92 @@ class DAG:
         self, n: int, do: Mapping[str, float] | None = None, covariates: Any = None, seed: int = 0
     ) -> pd.DataFrame:
         """Draw `n` rows from the model. `do` holds variables at fixed values, as an intervention would."""
-        from kindag.inference.sampling import sample
+        from kindag.analysis.sampling import sample
 
         return sample(self.graph, n, do, covariates, seed)
 
     def subject_weights(self, table: Any) -> pd.DataFrame:
         """Each subject's own weights on this graph: one row per subject of `table`, one column per edge."""
-        from kindag.inference.subject_weights import subject_weights
+        from kindag.analysis.subject_weights import subject_weights
 
         return subject_weights(self.graph, encode_new_rows(self.graph, table))
 
     def plot(self, **options: Any) -> "Figure":
         """The graph by layers. The options are `min_weight`, `min_stability`, `around` (a node) and `ax`."""
-        from kindag.presentation.plots import plot_graph
+        from kindag.view.plots import plot_graph
 
-        return plot_graph(self.graph, **options)
+        return plot_graph(self.result, **options)
 
     def plot_brain(self, coordinates: Any, **options: Any) -> "Figure":
         """Coronal, axial and sagittal views. The options are `min_weight` and `min_stability`. Needs nilearn."""
-        from kindag.presentation.plots import plot_brain
+        from kindag.view.plots import plot_brain
 
-        return plot_brain(self.graph, coordinates, **options)
+        return plot_brain(self.result, coordinates, **options)
 
     def plot_borrowing(self) -> "Figure":
         """The study-by-node map of what was borrowed."""
-        from kindag.presentation.plots import plot_borrowing
+        from kindag.view.plots import plot_borrowing
 
-        return plot_borrowing(self.graph)
+        return plot_borrowing(self.result)
 
     def plot_covariates(self, covariate: str | None = None, **options: Any) -> "Figure":
         """Each modulated edge's weight against its covariate, with a band. The option is `max_edges`."""
-        from kindag.presentation.plots import plot_covariates
+        from kindag.view.plots import plot_covariates
 
         return plot_covariates(self.graph, covariate, **options)
 
     def to_networkx(self) -> "nx.DiGraph":
         """Edges run from cause to effect, and isolated nodes are included."""
-        from kindag.presentation.export import to_networkx
+        from kindag.writing.export import to_networkx
 
-        return to_networkx(self.graph)
+        return to_networkx(self.result)
 
     def to_pgmpy(self) -> Any:
         """A pgmpy `LinearGaussianBayesianNetwork`. Needs pgmpy."""
-        from kindag.presentation.export import to_pgmpy
+        from kindag.writing.export import to_pgmpy
 
-        return to_pgmpy(self.graph)
+        return to_pgmpy(self.result)
 
     def export(self, path: PathLike, format: str | None = None, coordinates: Any = None) -> None:
         """Write the graph for another tool, in `format` or else in the one that the suffix names."""
-        from kindag.presentation.export import export, export_paths
+        from kindag.writing.export import export, export_paths
 
         self.check_outputs(export_paths(path, format), coordinates)
-        export(self.graph, path, format, coordinates)
+        export(self.result, path, format, coordinates)
 
     def report(self, path: PathLike, coordinates: Any = None) -> None:
         """Write the report: one HTML file that works offline. `coordinates` adds brain views."""
-        from kindag.presentation.report import write_report
+        from kindag.view.report import fit_page
 
         self.check_outputs([path], coordinates)
-        write_report(self.graph, path, coordinates)
+        write_text(path, fit_page(self.result, coordinates))
 
     def write(self, folder: PathLike, coordinates: Any = None) -> None:
         """Write edges.csv, model.json and report.html, as `kindag fit` does."""
-        from kindag.presentation.results import write_results
+        from kindag.writing.results import write_results
 
         self.check_outputs(result_paths(folder), coordinates)
-        write_results(self.graph, folder, coordinates)
+        write_results(self.result, folder, coordinates)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `kindag.load`."""
         self.check_outputs([path])
-        saved.save_graph(self.graph, path)
+        saved.save_fit(self.result, path)
 
     def check_outputs(self, outputs: Sequence[PathLike], *inputs: Any) -> None:
         """Raise InputError if an output would replace the data of the fit, or a file among `inputs`."""
-        fitted_on = tables.record_table(self.graph, "inputs", "fingerprint")["fingerprint"]
-        check_outputs(outputs, (*self._inputs, *file_sources(*inputs)), fitted_on)
+        fitted_on = () if self.result.inputs is None else self.result.inputs.fingerprint
+        check_outputs(outputs, (*self.input_files, *file_sources(*inputs)), fitted_on)
 
     def __repr__(self) -> str:
-        return graph_text(self.graph)
+        return fit_text(self.result)
 
     def _repr_html_(self) -> str:
-        from kindag.presentation.report import graph_html
+        from kindag.view.report import notebook_html
 
-        return graph_html(self.graph)
+        return notebook_html(self.result)
 
 
 def load(path: PathLike) -> DAG:
     """Read a model that `DAG.save` or `kindag fit` wrote. It runs no code, and refuses a damaged or newer file."""
-    return DAG(saved.load_graph(path))
+    return DAG(saved.load_fit(path))

@@ -1,42 +1,56 @@
 """What the three estimators share: the path from tables to a finished DAG."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import pandas as pd
+import numpy as np
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from kindag.analysis import validation
+from kindag.analysis.bootstrap import bootstrap as resample
+from kindag.analysis.diagnostics import diagnose
+from kindag.analysis.fitting import Algorithm, fit_oriented
 from kindag.api.dag import DAG
-from kindag.api.provenance import input_files, transform_of
-from kindag.api.settings import check_run_options, run_settings
-from kindag.core.algorithm import Algorithm
-from kindag.core.constraints import prepare_constraints
-from kindag.core.preparation import prepare_studies
-from kindag.core.studies import Studies
-from kindag.inference import validation
-from kindag.inference.bootstrap import bootstrap as resample
-from kindag.inference.diagnostics import diagnose
-from kindag.presentation.files import fingerprints
-from kindag.presentation.progress import announce_compilation
-from kindag.stats.cleaning import clean_studies
-from kindag.stats.orientation import orient
+from kindag.api.provenance import input_files
+from kindag.api.settings import check_no_studies, check_run_options, run_settings
+from kindag.data.constraints import Constraints, prepare_constraints
+from kindag.data.preparation import prepare_studies
+from kindag.data.studies import Studies, Study
+from kindag.errors import InputError
+from kindag.model.records import InputFiles, ObservedCells, Sizes, from_rows
+from kindag.runtime.progress import announce_compilation
+from kindag.scores.design import Designs
+from kindag.search.structural_em import designs_of
+from kindag.writing.outputs import fingerprints
 
 
 class GraphEstimator(BaseEstimator, ABC):
     seed: int
-    n_jobs: int
+    n_jobs: int | None
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """What the summary calls the method."""
 
     @abstractmethod
-    def _algorithm(self) -> Algorithm:
+    def algorithm(self) -> Algorithm:
         """Check the tuning options and bind them."""
+
+    @property
+    def workers(self) -> int:
+        """As in scikit-learn, `n_jobs=None` is one worker unless a joblib context says otherwise."""
+        return effective_n_jobs(None) if self.n_jobs is None else self.n_jobs
 
     def fit(
         self,
         target: Any,
-        y: None = None,
+        y: Any = None,
         *,
         auxiliary: Any = None,
         covariates: Sequence[str] = (),
@@ -49,35 +63,71 @@ class GraphEstimator(BaseEstimator, ABC):
         bootstrap: int = 0,
         cross_validate: bool = False,
     ) -> Self:
-        """Learn the target's graph and set `dag_`. The arguments are those of `kindag.learn`."""
-        check_run_options(y, self.seed, self.n_jobs, bootstrap)
-        announce_compilation()
-        algorithm = self._algorithm()
+        """Learn the target's graph and set `dag_`. The arguments are those of `kindag.learn`.
+
+        An outcome `y` is ignored, as in any unsupervised estimator.
+        """
+        check_no_studies(y)
+        self._check_array(target, reset=True)
+        check_run_options(self.seed, self.n_jobs, bootstrap)
+        algorithm = self.algorithm()
         roles = {"covariates": covariates, "adjust": adjust, "subject": subject}
         knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
 
-        studies = clean_studies(prepare_studies(target, auxiliary, covariates, adjust, subject))
-        constraints = prepare_constraints(studies.encoding.variables, **knowledge)
-        graph = diagnose(orient(algorithm(studies, constraints), studies, constraints), studies)
+        studies, designs, constraints = self._prepare(target, auxiliary, (covariates, adjust, subject), knowledge)
+        fit = diagnose(fit_oriented(algorithm, designs, constraints), designs)
         if cross_validate:
-            graph = validation.cross_validate(algorithm, studies, constraints, graph, self.seed, self.n_jobs)
-        graph = resample(algorithm, studies, constraints, graph, bootstrap, self.seed, self.n_jobs)
+            fit = validation.cross_validate(algorithm, studies, constraints, fit, self.seed, self.workers)
+        fit = resample(algorithm, designs, constraints, fit, bootstrap, self.seed, self.workers)
 
         checks = {"bootstrap": bootstrap, "cross_validate": cross_validate}
-        arguments = {"transform": transform_of(target)} | roles | knowledge | checks
-        settings = run_settings(type(self).__name__, self.get_params(), arguments)
-        graph = replace(graph, notes=(*studies.notes, *graph.notes), settings=settings).annotated(sizes=_sizes(studies))
-        if files := input_files(target, auxiliary, *knowledge.values()):
-            graph = graph.annotated(inputs=pd.DataFrame({"fingerprint": fingerprints(files)}))
-        self.dag_ = DAG(graph, files)
+        arguments = {"transform": studies.encoding.transform} | roles | knowledge | checks
+        files, own = input_files(target, auxiliary, *knowledge.values()), studies.target
+        fit = replace(
+            fit,
+            notes=(*studies.notes, *fit.notes),
+            method=self.title,
+            settings=run_settings(type(self).__name__, self.get_params(), arguments),
+            sizes=from_rows(Sizes, [_size(study) for study in studies.all]),
+            inputs=InputFiles(fingerprints(files)) if files else None,
+            observed=None if own.missing is None else ObservedCells(studies.encoding.variables, own.observed_shares),
+        )
+        self.dag_, self.n_features_in_ = DAG(fit, files), studies.n_columns
         return self
 
-    def score(self, table: Any, y: None = None) -> float:
+    def score(self, table: Any, y: Any = None) -> float:
         """Mean Gaussian log-likelihood per row."""
-        check_is_fitted(self)
+        check_is_fitted(self, "dag_")
+        self._check_array(table, reset=False)
         return self.dag_.score(table)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
 
-def _sizes(studies: Studies) -> pd.DataFrame:
-    rows = [(study.name, study.n_rows, len(study.subject_rows()), int(study.present.sum())) for study in studies.all]
-    return pd.DataFrame(rows, columns=["study", "rows", "subjects", "variables"])
+    def _check_array(self, table: Any, reset: bool) -> None:
+        """An array's columns have no names to be matched by, so scikit-learn's rules for its shape apply."""
+        if isinstance(table, np.ndarray) and table.ndim == 2:
+            try:
+                if reset:
+                    check_array(
+                        table[:2], dtype=None, ensure_all_finite=False, ensure_min_samples=2, ensure_min_features=2
+                    )
+                else:
+                    validate_data(self, table, reset=False, skip_check_array=True)
+            except ValueError as error:
+                raise InputError(str(error)) from error
+
+    def _prepare(
+        self, target: Any, auxiliary: Any, roles: tuple[Any, Any, Any], knowledge: Mapping[str, Any]
+    ) -> tuple[Studies, Designs, Constraints]:
+        """`roles` are the covariates, the columns to adjust for and the subject."""
+        announce_compilation()
+        studies = prepare_studies(target, auxiliary, *roles)
+        constraints = prepare_constraints(studies.encoding.variables, **knowledge)
+        return studies, designs_of(studies, self.workers), constraints
+
+
+def _size(study: Study) -> tuple[str, int, int, int]:
+    return study.name, study.n_rows, len(study.subject_rows()), int(study.present.sum())

@@ -1,15 +1,13 @@
 """Score an estimated graph against the true one."""
 
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kindag.api import dag as facade
+from kindag.api.coercion import as_dag_or_edges
+from kindag.api.dag import DAG
 from kindag.errors import InputError
-from kindag.reading import tables
 
 Pair = tuple[str, str]
 
@@ -66,28 +64,8 @@ class _Edges:
         self.variables: list[str] | None = None
         self.slopes: set[tuple[str, str, str]] = set()
         self.has_covariates = False
-        if isinstance(graph, str | PathLike):
-            graph = facade.load(graph) if Path(graph).suffix == ".json" else tables.read_plain(graph)
-        elif isinstance(graph, np.ndarray) and graph.ndim == 2 and graph.shape[0] == graph.shape[1]:
-            names = array_names or [f"x{j}" for j in range(len(graph))]
-            if len(names) != len(graph):
-                raise InputError(f"The true matrix has {len(graph)} rows, but the graph has {len(names)} variables.")
-            graph = pd.DataFrame(graph, names, names)
-        elif isinstance(graph, list | set | tuple) and all(isinstance(e, tuple | list) and len(e) == 2 for e in graph):
-            graph = pd.DataFrame(list(graph), columns=["source", "target"])
-
-        if isinstance(graph, facade.DAG):
-            self.weights = self._from_dag(graph)
-        elif isinstance(graph, pd.DataFrame) and {"source", "target"} <= set(graph.columns) - set(graph.index):
-            self.weights = self._from_list(graph)
-        elif isinstance(graph, pd.DataFrame) and set(map(str, graph.index)) == set(map(str, graph.columns)):
-            self.variables, matrix = list(map(str, graph.columns)), graph.to_numpy(float)
-            self.weights = {(str(graph.index[i]), self.variables[j]): matrix[i, j] for i, j in np.argwhere(matrix)}
-        else:
-            raise InputError(
-                "A graph to evaluate must be a DAG, a saved model, a square matrix with the same names on its rows "
-                "and columns, or an edge list with the columns 'source' and 'target'."
-            )
+        graph = as_dag_or_edges(graph, array_names)
+        self.weights = self._from_dag(graph) if isinstance(graph, DAG) else self._from_list(graph)
         self.mentioned = {name for pair in self.weights for name in pair}
 
     def _from_list(self, edges: pd.DataFrame) -> dict[Pair, float]:
@@ -103,7 +81,7 @@ class _Edges:
         weights = pd.to_numeric(edges["weight"], errors="coerce") if "weight" in edges else [np.nan] * len(edges)
         return dict(zip(pairs, weights, strict=True))
 
-    def _from_dag(self, dag: facade.DAG) -> dict[Pair, float]:
+    def _from_dag(self, dag: DAG) -> dict[Pair, float]:
         graph = dag.graph
         self.variables, covariates = list(graph.variables), graph.encoding.covariates
         pairs = [(graph.variables[i], graph.variables[j]) for i, j in zip(graph.source, graph.target, strict=True)]

@@ -2,14 +2,15 @@
 
 from typing import Literal
 
-from kindag.algorithms.peeling.method import Peeling
-from kindag.algorithms.peeling.options import Options
 from kindag.api.estimator import GraphEstimator
 from kindag.api.tuning import check_number
 from kindag.errors import InputError, require
+from kindag.papers.peeling.method import Peeling
+from kindag.papers.peeling.options import Options
 
+VARIANTS = {"none": "TL", "global": "Global-Trans", "layer": "layer-level transfer", "local": "Local-Trans"}
 CHOICES = {
-    "transfer": ("none", "global", "layer", "local"),
+    "transfer": tuple(VARIANTS),
     "test": ("auto", "paper", "calibrated"),
     "vote": ("auto", False, True),
     "share_parameters": (False, True),
@@ -54,7 +55,7 @@ class LayerPeeling(GraphEstimator):
         refit: bool = True,
         device: Literal["cpu", "gpu"] = "cpu",
         seed: int = 0,
-        n_jobs: int = -1,
+        n_jobs: int | None = -1,
     ) -> None:
         self.transfer = transfer
         self.alpha = alpha
@@ -67,9 +68,13 @@ class LayerPeeling(GraphEstimator):
         self.seed = seed
         self.n_jobs = n_jobs
 
-    def _algorithm(self) -> Peeling:
+    @property
+    def title(self) -> str:
+        return f"layer peeling ({VARIANTS[self.transfer]})"
+
+    def algorithm(self) -> Peeling:
         for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
+            if (value := self.get_params()[name]) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; not {value!r}.")
         check_number("alpha", self.alpha, 1e-100, 0.999)
         if self.threshold not in ("auto", None):
@@ -90,4 +95,4 @@ class LayerPeeling(GraphEstimator):
             bool(self.refit),
             "gpu" if self.device == "gpu" else "auto",
         )
-        return Peeling(options, self.n_jobs)
+        return Peeling(options, self.workers)

@@ -1,9 +1,8 @@
 """The default estimator."""
 
-from kindag.algorithms.search.method import Search
 from kindag.api.estimator import GraphEstimator
 from kindag.api.tuning import check_number
-from kindag.core.algorithm import Algorithm
+from kindag.transfer.method import Search
 
 
 class OrderSearch(GraphEstimator):
@@ -29,7 +28,7 @@ class OrderSearch(GraphEstimator):
         restarts: int = 4,
         time_limit: float | None = None,
         seed: int = 0,
-        n_jobs: int = -1,
+        n_jobs: int | None = -1,
     ) -> None:
         self.penalty = penalty
         self.restarts = restarts
@@ -37,9 +36,13 @@ class OrderSearch(GraphEstimator):
         self.seed = seed
         self.n_jobs = n_jobs
 
-    def _algorithm(self) -> Algorithm:
+    @property
+    def title(self) -> str:
+        return "order search"
+
+    def algorithm(self) -> Search:
         check_number("penalty", self.penalty, 0.01, 1000)
         check_number("restarts", self.restarts, 0, 10_000)
         if self.time_limit is not None:
             check_number("time_limit", self.time_limit, 0, 1e9)
-        return Search(float(self.penalty), self.restarts, self.time_limit, self.seed, self.n_jobs)
+        return Search(float(self.penalty), self.restarts, self.time_limit, self.seed, self.workers)

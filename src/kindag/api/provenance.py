@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from kindag.core.graph import Graph
-from kindag.core.preparation import encode_table
-from kindag.core.studies import Study
+from kindag.data.preparation import encode_table
+from kindag.data.studies import Study
 from kindag.errors import InputError
-from kindag.presentation.files import file_sources
+from kindag.model.graph import Graph
+from kindag.reading.sources import read
 from kindag.reading.table import Table
-from kindag.reading.tables import read
+from kindag.writing.outputs import file_sources
 
 
 def input_files(*arguments: Any) -> tuple[Path, ...]:
@@ -35,7 +35,7 @@ def transform_of(table: Any) -> str | None:
 
 def encode_new_rows(graph: Graph, table: Any) -> Study:
     """A file gets the fit's transform. A table in memory may have been changed by hand, so it must show its own."""
-    wanted = graph.settings.get("transform")
+    wanted = graph.encoding.transform
     if wanted and isinstance(table, str | os.PathLike):
         table = read(table, transform=wanted, keep=role_columns(graph))
     if wanted and (found := transform_of(table)) != wanted:
@@ -51,5 +51,5 @@ def encode_new_rows(graph: Graph, table: Any) -> Study:
 def role_columns(graph: Graph) -> list[str]:
     """The columns that the model uses and that are not variables."""
     encoding = graph.encoding
-    columns = [feature.column for feature in (*encoding.covariates, *encoding.nuisance)]
+    columns = [feature.column for feature in encoding.features]
     return [*dict.fromkeys(columns), *filter(None, [encoding.subject])]

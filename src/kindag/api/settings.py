@@ -1,7 +1,9 @@
 """The options that every fit takes: checking them, and recording them so that the run can be repeated."""
 
+import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,16 +12,23 @@ import pandas as pd
 from kindag._version import __version__
 from kindag.api.tuning import check_number
 from kindag.errors import InputError
+from kindag.reading.frames import is_table
 
 MAX_RESAMPLES = 1_000_000
 
 
-def check_run_options(y: Any, seed: Any, n_jobs: Any, bootstrap: Any) -> None:
-    if y is not None:
+def check_no_studies(y: Any) -> None:
+    """A study in the place of `y` would be ignored without a word."""
+    parts = y if isinstance(y, list | tuple) else [y]
+    paths = [part for part in parts if isinstance(part, str | PathLike) and (part is y or os.path.exists(part))]
+    if isinstance(y, Mapping) or paths or any(is_table(part) and np.shape(part)[1:] != (1,) for part in parts):
         raise InputError("A graph has no outcome `y`. Pass other studies by name: fit(target, auxiliary=[...]).")
+
+
+def check_run_options(seed: Any, n_jobs: Any, bootstrap: Any) -> None:
     check_number("seed", seed, 0, 2**32 - 1, whole=True)
     check_number("bootstrap, the number of resamples,", bootstrap, 0, MAX_RESAMPLES, whole=True)
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+    if not isinstance(n_jobs, Integral | None) or n_jobs == 0:
         raise InputError(f"The number of jobs must be a positive whole number, or -1 for all cores, not {n_jobs!r}.")
 
 

@@ -1,22 +1,19 @@
 """The transfer paper's measures of similarity between graphs, and its transferred precision matrix."""
 
 from collections.abc import Sequence
-from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from kindag.api.dag import DAG, load
-from kindag.core.encoding import Encoding
-from kindag.core.graph import Graph
-from kindag.core.preparation import prepare_studies
+from kindag.api.coercion import as_dag
+from kindag.data.data_order import study_order, variable_order
+from kindag.data.preparation import prepare_studies
 from kindag.errors import InputError
-from kindag.stats.cleaning import clean_studies
-from kindag.stats.data_order import study_order, variable_order
-from kindag.stats.design import Design
-from kindag.stats.precision_transfer import Moments, closest_study, transferred_precision
-from kindag.stats.similarity import parametric_distances, structure_shared
+from kindag.model.graph import Graph
+from kindag.model.similarity import parametric_distances, structure_shared
+from kindag.papers.peeling.precision_transfer import Moments, closest_study, transferred_precision
+from kindag.search.structural_em import designs_of
 
 
 class StructuralSimilarity(NamedTuple):
@@ -67,13 +64,16 @@ def transfer_precision(
     If that study is not parameter-informative, or there is none, the result is the target's own graphical lasso.
     The arguments are those of `kindag.learn`.
     """
-    studies = clean_studies(prepare_studies(target, auxiliary, (), adjust, subject))
-    variables, ranked = variable_order(studies.target), [studies.auxiliary[k] for k in study_order(studies.auxiliary)]
-    own, *others = (Moments(Design(study), variables) for study in (studies.target, *ranked))
+    designs = designs_of(studies := prepare_studies(target, auxiliary, (), adjust, subject))
+    variables, ranked = variable_order(studies.target), [designs.auxiliary[k] for k in study_order(studies.auxiliary)]
+    own, *others = (Moments(design, variables) for design in (designs.target, *ranked))
     everything = np.arange(len(variables))
     closest = closest_study(own, others, everything)
     if closest is not None and closest.informative:
-        columns, source = transferred_precision(own, others[closest.study], everything), ranked[closest.study].name
+        columns, source = (
+            transferred_precision(own, others[closest.study], everything),
+            ranked[closest.study].study.name,
+        )
     else:
         columns, source = own.precision(everything), None
     back, names, scale = np.argsort(variables), list(studies.encoding.variables), studies.encoding.scale
@@ -82,25 +82,7 @@ def transfer_precision(
 
 
 def _graphs(target: Any, other: Any) -> tuple[Graph, Graph]:
-    first, second = _graph(target), _graph(other)
+    first, second = as_dag(target).graph, as_dag(other).graph
     if not set(first.variables) & set(second.variables):
         raise InputError("The two graphs have no variable in common. Variables are matched by name.")
     return first, second
-
-
-def _graph(graph: Any) -> Graph:
-    if isinstance(graph, str | PathLike):
-        graph = load(graph)
-    if isinstance(graph, DAG):
-        return graph.graph
-    if isinstance(graph, np.ndarray) and graph.ndim == 2:
-        graph = pd.DataFrame(graph).add_prefix("x").add_prefix("x", axis=0)
-    if isinstance(graph, pd.DataFrame):
-        graph = graph.rename(index=str, columns=str)
-        if graph.size and graph.columns.is_unique and sorted(graph.index) == sorted(graph.columns):
-            weights = graph.loc[graph.columns].apply(pd.to_numeric, errors="coerce").to_numpy(float)
-            if np.isfinite(weights).all():
-                return Graph.from_weights(Encoding.plain(graph.columns), weights)
-    raise InputError(
-        "A graph must be a DAG, a saved model, or a square matrix of numbers with matching row and column names."
-    )

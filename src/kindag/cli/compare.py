@@ -38,8 +38,8 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from kindag.presentation.comparison_files import comparison_paths
-    from kindag.presentation.files import check_outputs
+    from kindag.writing.comparison_files import comparison_paths
+    from kindag.writing.outputs import check_outputs
 
     outputs = [] if args.output is None else comparison_paths(args.output)
     check_outputs(outputs, [*args.inputs, *options.input_paths(args)])

@@ -22,9 +22,9 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from kindag.demo import SHOWCASES
-    from kindag.presentation.files import check_outputs, result_paths
-    from kindag.presentation.summary import finding_sentences
-    from kindag.presentation.terminal import paragraphs, table_text
+    from kindag.view.summary import finding_sentences
+    from kindag.view.terminal import paragraphs, table_text
+    from kindag.writing.outputs import check_outputs, result_paths
 
     folders = {name: Path(args.output, name) for name in SHOWCASES} | {"simulation": Path(args.output)}
     check_outputs(path for folder in folders.values() for path in result_paths(folder))
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
         introduction, dag, table = build(args.seed, args.jobs)
         dag.write(folders[name])
         print(paragraphs([f"{number}. {introduction}"]), table_text(table), sep="\n\n", end="\n\n")
-        print(paragraphs(finding_sentences(dag.graph)))
+        print(paragraphs(finding_sentences(dag.result)))
         options.print_written(result_paths(folders[name]))
         print()
     print(paragraphs([f"Open {result_paths(args.output)[-1]} in a browser to explore the graph."]))

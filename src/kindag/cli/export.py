@@ -28,8 +28,8 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from kindag.api.dag import load
-    from kindag.presentation.export import export, export_paths
+    from kindag.writing.export import export, export_paths
 
     dag = load(args.model).at(dict(args.at))
     dag.check_outputs(export_paths(args.output, args.format), args.model, *input_paths(args))
-    print_written(export(dag.graph, args.output, args.format, args.coordinates))
+    print_written(export(dag.result, args.output, args.format, args.coordinates))

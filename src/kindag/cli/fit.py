@@ -1,7 +1,6 @@
 """kindag fit"""
 
 import argparse
-from dataclasses import replace
 from typing import Any
 
 from kindag.cli import options
@@ -26,13 +25,13 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from kindag.presentation.files import check_outputs, result_paths
+    from kindag.writing.outputs import check_outputs, result_paths
 
     check_outputs(result_paths(args.output), [args.target, *args.auxiliary, *options.input_paths(args)])
 
     from kindag.api.learn import learn
-    from kindag.presentation.results import write_results
-    from kindag.presentation.terminal import graph_text
+    from kindag.view.terminal import fit_text
+    from kindag.writing.results import write_results
 
     arguments = options.learn_arguments(args)
     # Where the library can read the files itself, a large table is not kept in memory during the fit.
@@ -41,17 +40,17 @@ def run(args: argparse.Namespace) -> None:
         target, auxiliary = options.read_inputs(args, target, auxiliary)
     if args.coordinates:
         _check_coordinates(args, target)
-    graph = learn(target, auxiliary, cross_validate=args.cross_validate, **arguments).graph
-    graph = replace(graph, settings={**graph.settings, "command": options.repeating_command(args.words)})
-    write_results(graph, args.output, args.coordinates)
-    print(graph_text(graph), end="\n\n")
+    fit = learn(target, auxiliary, cross_validate=args.cross_validate, **arguments).result
+    fit = fit.with_settings(command=options.repeating_command(args.words))
+    write_results(fit, args.output, args.coordinates)
+    print(fit_text(fit), end="\n\n")
     options.print_written(result_paths(args.output))
 
 
 def _check_coordinates(args: argparse.Namespace, target: Any) -> None:
     """Before the fit, so that a region without coordinates does not cost it."""
-    from kindag.core.preparation import prepare_studies
-    from kindag.presentation.coordinates import read_coordinates
+    from kindag.data.preparation import prepare_studies
+    from kindag.view.coordinates import read_coordinates
 
     studies = prepare_studies(target, None, args.covariates, args.adjust, args.subject)
     read_coordinates(args.coordinates, studies.encoding.variables)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kindag.errors import InputError
-from kindag.presentation.printable import printable
+from kindag.printable import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,7 +95,7 @@ def read_inputs(
     args: argparse.Namespace, target: str, auxiliary: Sequence[str], keep: Sequence[str] = ()
 ) -> tuple["pd.DataFrame", dict[str, "pd.DataFrame"]]:
     """The target and the auxiliary studies. `keep` names more columns that have a role and are not variables."""
-    from kindag.reading.tables import read_studies
+    from kindag.reading.sources import read_studies
 
     roles = [*args.covariates, *args.adjust, *([args.subject] if args.subject else []), *keep]
     split = {"study_column": args.study_column, "target_study": args.target_study}
@@ -147,7 +147,7 @@ def _knowledge(args: argparse.Namespace) -> dict[str, Any]:
     separate = {name: path for name in KNOWLEDGE if (path := getattr(args, name))}
     if not args.constraints:
         return separate
-    from kindag.reading.constraints import read_constraints
+    from kindag.reading.constraint_files import read_constraints
 
     together = {name: value for name, value in read_constraints(args.constraints).items() if value}
     if twice := sorted(separate.keys() & together.keys()):

@@ -12,7 +12,7 @@ from kindag._version import __version__
 from kindag.cli import compare, demo, evaluate, export, fit, queries, simulate
 from kindag.cli.process import INTERRUPTED, INTERRUPTED_MESSAGE, run_as_process
 from kindag.errors import InputError, MissingExtraError
-from kindag.presentation.printable import printable
+from kindag.printable import printable
 
 BAD_INPUT, CLOSED_PIPE = 2, 141
 
@@ -66,11 +66,11 @@ def _run(args: argparse.Namespace) -> None:
     with warnings.catch_warnings(), ExitStack() as stack:
         warnings.showwarning = _show_warning
         if sys.stderr.isatty():
-            from kindag.presentation.progress import show_progress
+            from kindag.runtime.progress import show_progress
 
             stack.enter_context(show_progress())
         if getattr(args, "scheduler", None):
-            from kindag.inference.cluster import on_cluster
+            from kindag.runtime.cluster import on_cluster
 
             stack.enter_context(on_cluster(args.scheduler))
         try:

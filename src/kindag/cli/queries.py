@@ -44,17 +44,17 @@ def add_parser(commands: Any) -> None:
 
 
 def _show(args: argparse.Namespace) -> None:
-    from kindag.presentation.tables import named_table
+    from kindag.view.tables import named_table
 
     dag = _model(args)
     if args.table is None and args.output is None:
         print(dag)
     else:
-        _deliver(named_table(dag.graph, args.table or "edges"), dag, args)
+        _deliver(named_table(dag.result, args.table or "edges"), dag, args)
 
 
 def _effects(args: argparse.Namespace) -> None:
-    from kindag.presentation.tables import effect_table
+    from kindag.view.tables import effect_table
 
     dag = _model(args)
     if args.paths:
@@ -65,7 +65,7 @@ def _effects(args: argparse.Namespace) -> None:
             )
         _deliver(paths.assign(path=paths["path"].map(" -> ".join)), dag, args)
     else:
-        _deliver(effect_table(dag.graph), dag, args)
+        _deliver(effect_table(dag.result), dag, args)
 
 
 def _sample(args: argparse.Namespace) -> None:
@@ -94,15 +94,15 @@ def _model(args: argparse.Namespace) -> "DAG":
 
 def _data(args: argparse.Namespace, dag: "DAG") -> "pd.DataFrame":
     from kindag.api.provenance import role_columns
-    from kindag.reading.tables import read
+    from kindag.reading.sources import read
 
-    given, fitted = options.file_options(args), dag.settings.get("transform")
+    given, fitted = options.file_options(args), dag.graph.encoding.transform
     return read(args.data, **{"transform": fitted, **given}, keep=role_columns(dag.graph))
 
 
 def _deliver(table: "pd.DataFrame", dag: "DAG", args: argparse.Namespace) -> None:
-    from kindag.presentation.tables import write_csv
-    from kindag.presentation.terminal import table_text
+    from kindag.view.terminal import table_text
+    from kindag.writing.csv import write_csv
 
     if args.output is None:
         print(table_text(table))

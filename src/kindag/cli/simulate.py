@@ -57,8 +57,8 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from kindag.presentation.files import atomic_path, check_outputs
-    from kindag.presentation.tables import write_csv
+    from kindag.writing.csv import write_csv
+    from kindag.writing.outputs import atomic_path, check_outputs
 
     simulation, folder = _simulate(args), Path(args.output)
     studies = {"target": simulation.target, **simulation.auxiliary}

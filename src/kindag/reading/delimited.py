@@ -12,8 +12,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from kindag.errors import InputError
+from kindag.names import STATISTIC, counted, label, listed
 from kindag.reading.layout import Row, find_layout
-from kindag.reading.names import STATISTIC, counted, label, listed
 from kindag.reading.numbers import MISSING, decimal_mark, looks_numeric, parse_numbers, with_decimal_points
 from kindag.reading.spreadsheet_text import unescape
 from kindag.reading.table import Table

@@ -17,14 +17,14 @@ import pandas as pd
 from pandas.io.common import get_handle
 
 from kindag.errors import InputError
+from kindag.names import listed, match_names
 from kindag.reading.delimited import HEAD_ROWS, Text, parse_table, split_text
 from kindag.reading.frames import from_memory
-from kindag.reading.memory import require_memory
-from kindag.reading.names import listed, match_names
 from kindag.reading.numbers import looks_numeric
 from kindag.reading.sheets import WORKBOOKS, split_sheet
 from kindag.reading.table import Table
 from kindag.reading.transposing import transpose_table
+from kindag.runtime.memory import require_memory
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 PARQUET = (".parquet", ".pq")

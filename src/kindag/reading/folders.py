@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from kindag.errors import InputError
+from kindag.names import listed, match_names
 from kindag.reading.files import COMPRESSED, PARQUET, FileOptions, read_file, stem
-from kindag.reading.names import listed, match_names
 from kindag.reading.numbers import numbers_or_error
 from kindag.reading.sheets import WORKBOOKS
 from kindag.reading.table import Table

@@ -4,22 +4,38 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import narwhals
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from kindag.errors import InputError
-from kindag.reading.names import label
+from kindag.names import label
 from kindag.reading.table import Table
 
 _EXPECTED = "a pandas or polars DataFrame, a 2-D array with a column for each variable, or a path"
 
 
+def is_table(data: Any) -> bool:
+    """Whether it is one frame or matrix, and not a collection of them."""
+    return _as_frame(data) is not None or issparse(data) or (isinstance(data, np.ndarray) and data.ndim == 2)
+
+
+def as_pandas(data: Any) -> Any:
+    """Any library's frame as one of pandas. Anything else is returned as it is."""
+    if isinstance(data, pd.DataFrame) or (frame := _as_frame(data)) is None:
+        return data
+    return (frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame).to_pandas()
+
+
+def _as_frame(data: Any) -> Any:
+    frame = data if isinstance(data, pd.DataFrame) else narwhals.from_native(data, pass_through=True)
+    return frame if isinstance(frame, pd.DataFrame | narwhals.DataFrame | narwhals.LazyFrame) else None
+
+
 def from_memory(data: Any, title: str) -> Table:
     """The data is never changed, and not copied where that can be helped."""
-    if hasattr(data, "collect") and hasattr(data, "collect_schema"):  # a lazy polars frame
-        data = data.collect()
-    if hasattr(data, "to_pandas"):
-        data = data.to_pandas()
+    data = as_pandas(data)
     if not isinstance(data, pd.DataFrame):
         data = _from_array(data, title)
     table, given = Table.from_frame(data), data.columns.tolist()
@@ -32,7 +48,7 @@ def from_memory(data: Any, title: str) -> Table:
 
 
 def _from_array(data: Any, title: str) -> pd.DataFrame:
-    if hasattr(data, "toarray"):
+    if issparse(data):
         data = data.toarray()
     try:
         if isinstance(data, Mapping):

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from kindag.errors import InputError
+from kindag.names import counted, folded, is_unnamed, label, listed, match_names, names_identifier
 from kindag.reading.frames import with_index_column
-from kindag.reading.names import counted, folded, is_unnamed, label, listed, match_names, names_identifier
 from kindag.reading.table import Table
 
 _PADDED_NUMBER = re.compile(r"(?:sub(?:j|ject)?[-_]?|x)?0*(\d+)(?:\.0*)?")  # R puts an X before a number in a header

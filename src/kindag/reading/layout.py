@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from kindag.reading.names import is_unnamed, names_identifier
+from kindag.names import is_unnamed, names_identifier
 from kindag.reading.numbers import is_missing, looks_numeric
 
 Row = list[str]

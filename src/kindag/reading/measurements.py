@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kindag.reading.names import counted, is_unnamed, label, listed, names_identifier
+from kindag.names import counted, is_unnamed, label, listed, names_identifier
 from kindag.reading.numbers import blank_sentinels, numbers_or_error, parse_numbers
 from kindag.reading.table import Table
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kindag.reading.names import label
+from kindag.names import label
 from kindag.reading.table import Table
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "-nan", "NULL", "null", "#N/A", "<NA>")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from kindag.errors import InputError
+from kindag.names import label, match_names
 from kindag.reading.files import PARQUET, FileOptions, read_file, read_text
-from kindag.reading.names import label, match_names
 from kindag.reading.numbers import decimal_mark, numbers_or_error, with_decimal_points
 from kindag.reading.spreadsheet_text import unescape
 from kindag.reading.table import Table

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from kindag.errors import InputError
-from kindag.reading.names import as_names, folded, label, match_names, matching, suggestion
+from kindag.names import as_names, folded, label, match_names, matching, suggestion
 from kindag.reading.numbers import blank_sentinels, numbers_or_error, parse_numbers
 from kindag.reading.table import Table
 

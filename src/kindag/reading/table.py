@@ -1,18 +1,16 @@
 """A frame together with what is known about where it came from."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kindag.arrays import row_chunks
 from kindag.errors import InputError
-from kindag.reading.names import is_unnamed, label, listed, match_names, names_identifier, suggestion
-
-ATTRIBUTE = "kindag"
-CHUNK_CELLS = 1 << 20
+from kindag.names import is_unnamed, label, listed, match_names, names_identifier, suggestion
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +31,16 @@ class Table:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> "Table":
-        return cls(frame, **json.loads(frame.attrs.get(ATTRIBUTE, "{}")))
+        origin = frame.origin if isinstance(frame, ReadFrame) else None
+        return cls(frame) if origin is None else replace(origin, frame=pd.DataFrame(frame, copy=False))
 
-    def to_frame(self) -> pd.DataFrame:
-        """The frame alone, with the rest in its attrs. They hold one string, as pandas copies them at every step."""
-        frame = self.frame.copy(deep=False)
-        known = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "frame"}
-        frame.attrs = {**frame.attrs, ATTRIBUTE: json.dumps(known)}
+    def to_frame(self) -> "ReadFrame":
+        frame = ReadFrame(self.frame, copy=False)
+        frame.origin = replace(self, frame=pd.DataFrame())
         return frame
+
+    def has_origin_of(self, other: "Table") -> bool:
+        return all(vars(self)[part.name] == vars(other)[part.name] for part in fields(self)[1:])
 
     @cached_property
     def names(self) -> list[str]:
@@ -110,11 +110,23 @@ class Table:
         return values
 
 
+class ReadFrame(pd.DataFrame):
+    """The DataFrame that `kindag.read` returns. It remembers how it was read, and so do the frames made from it."""
+
+    _metadata = ["origin"]
+    origin: Table | None = None
+
+    @property
+    def _constructor(self) -> type["ReadFrame"]:
+        return ReadFrame
+
+    def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> "ReadFrame":
+        super().__finalize__(other, method, **options)
+        if method == "concat":
+            first, *rest = (part.origin if isinstance(part, ReadFrame) else None for part in other.objs)
+            self.origin = first if first and all(part and part.has_origin_of(first) for part in rest) else None
+        return self
+
+
 def describe(study: str) -> str:
     return {"": "the table", "target": "the target"}.get(study, f"study '{study}'")
-
-
-def row_chunks(values: np.ndarray) -> list[slice]:
-    """Slices of rows small enough that a temporary copy of one does not matter."""
-    step = max(CHUNK_CELLS // max(values.shape[1], 1), 256)
-    return [slice(start, start + step) for start in range(0, len(values), step)]

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kindag.errors import InputError
+from kindag.names import listed, match_names
 from kindag.reading.measurements import find_measurements, numeric_block
-from kindag.reading.names import listed, match_names
 from kindag.reading.table import Table
 
 TRANSFORMS = {

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from kindag.names import STATISTIC, is_unnamed, label, listed, matching, names_identifier
 from kindag.reading.frames import with_index_column
 from kindag.reading.measurements import holds_labels
-from kindag.reading.names import STATISTIC, is_unnamed, label, listed, matching, names_identifier
 from kindag.reading.numbers import numbers_or_error, parse_numbers
 from kindag.reading.table import Table
 

@@ -7,10 +7,11 @@ import pandas as pd
 from numpy.random import Generator
 
 from kindag.api.dag import DAG
-from kindag.core.arrays import Floats
-from kindag.core.encoding import Encoding, Feature
-from kindag.core.graph import Graph
+from kindag.arrays import Floats
 from kindag.errors import InputError
+from kindag.model.encoding import Encoding, Feature
+from kindag.model.fit import Fit
+from kindag.model.graph import Graph
 from kindag.simulate import graphs
 from kindag.simulate.noise import draw_noise
 from kindag.simulate.simulation import Simulation
@@ -85,10 +86,6 @@ def _study(encoding: Encoding, stack: Floats, rows: int, noise: str, rng: Genera
         main_effects=graphs.weighted(rng.random((q, p)) < MAIN_EFFECT_SHARE, rng, *MAIN_EFFECT_SIZES),
     )
     covariates = rng.standard_normal((rows, q))
-    multipliers = np.column_stack([np.ones(rows), covariates])
-    values = covariates @ graph.main_effects + draw_noise(noise, (rows, p), rng) * np.sqrt(graph.noise_variance)
-    for node in np.concatenate(graph.layers()[::-1]):
-        incoming = graph.target == node
-        values[:, node] += ((multipliers @ graph.coefficients[incoming].T) * values[:, graph.source[incoming]]).sum(1)
+    values = graph.propagate(draw_noise(noise, (rows, p), rng).T.copy(), covariates).T
     names = [*encoding.variables, *(feature.name for feature in encoding.covariates)]
-    return pd.DataFrame(np.hstack([values, covariates]), columns=names), DAG(graph)
+    return pd.DataFrame(np.hstack([values, covariates]), columns=names), DAG(Fit(graph))

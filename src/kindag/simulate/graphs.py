@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from kindag.core.arrays import Bools, Floats
+from kindag.arrays import Bools, Floats
 
 HUBS = 3
 

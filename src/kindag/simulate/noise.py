@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from kindag.core.arrays import Floats
+from kindag.arrays import Floats
 from kindag.errors import InputError
 
 NOISES: dict[str, Callable[[Generator, tuple[int, ...]], Floats]] = {

@@ -7,10 +7,11 @@ import pandas as pd
 from numpy.random import Generator
 
 from kindag.api.dag import DAG
-from kindag.core.arrays import Floats
-from kindag.core.encoding import Encoding
-from kindag.core.graph import Graph
+from kindag.arrays import Floats
 from kindag.errors import InputError
+from kindag.model.encoding import Encoding
+from kindag.model.fit import Fit
+from kindag.model.graph import Graph
 from kindag.simulate import graphs, relatives
 from kindag.simulate.noise import draw_noise
 from kindag.simulate.simulation import Simulation
@@ -113,11 +114,8 @@ def _problem(
 
     def study(matrix: Floats, rows: int) -> tuple[pd.DataFrame, DAG]:
         graph = Graph.from_weights(encoding, matrix[np.ix_(shuffle, shuffle)], variance)
-        values = draw_noise(noise, (p, rows), rng) * np.sqrt(variance)[:, None]
-        for node in np.concatenate(graph.layers()[::-1]):
-            incoming = graph.target == node
-            values[node] += graph.coefficients[incoming, 0] @ values[graph.source[incoming]]
-        return pd.DataFrame(values.T, columns=list(encoding.variables), copy=False), DAG(graph)
+        values = graph.propagate(draw_noise(noise, (p, rows), rng), np.zeros((rows, 0)))
+        return pd.DataFrame(values.T, columns=list(encoding.variables), copy=False), DAG(Fit(graph))
 
     # The target is drawn first, so that one seed gives one target whatever the auxiliary studies are.
     target, truth = study(weights, n)

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
-from kindag.core.arrays import Bools, Floats
-from kindag.core.encoding import Encoding
-from kindag.core.graph import Graph
+from kindag.arrays import Bools, Floats
+from kindag.model.encoding import Encoding
+from kindag.model.graph import Graph
 from kindag.simulate.graphs import HUBS, relabelled, scale_free_graph
 
 

@@ -1,1 +1,0 @@
-"""The three algorithms. Each maps Studies and Constraints to a Graph."""

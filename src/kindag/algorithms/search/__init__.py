@@ -1,1 +1,0 @@
-"""The default method: a search over causal orders that borrows from related studies."""

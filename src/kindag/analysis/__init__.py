@@ -1,0 +1,1 @@
+"""What follows from a fit: directions, resamples, effects, diagnostics and comparisons."""

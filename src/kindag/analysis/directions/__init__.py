@@ -1,0 +1,1 @@
+"""Which edges have a direction that is decided."""

@@ -1,0 +1,1 @@
+"""The permutation test between two groups of subjects."""

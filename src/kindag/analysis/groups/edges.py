@@ -1,0 +1,82 @@
+"""Choose, without looking at the labels, the edges on which two groups are compared."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import lil_array
+from scipy.sparse.csgraph import breadth_first_order
+from scipy.special import chdtri
+
+from kindag.analysis.diagnostics import diagnose
+from kindag.analysis.fitting import Algorithm, fit_oriented
+from kindag.analysis.groups.labels import Grouped
+from kindag.arrays import Bools, Floats
+from kindag.data.constraints import Constraints
+from kindag.data.studies import Studies, Study
+from kindag.model.fit import Fit
+from kindag.model.graph import Graph
+from kindag.scores.design import Designs
+from kindag.scores.residuals import residuals
+
+
+def without_group_means(grouped: Grouped) -> Studies:
+    """A shift of two variables in one group is no difference between graphs, and would join them by an edge."""
+    studies = list(grouped.studies.all)
+    for k, in_b in grouped.in_b.items():
+        if not studies[k].series:
+            values, nuisance = studies[k].values.copy(), studies[k].nuisance.copy()
+            for rows in filter(np.any, (in_b, ~in_b)):
+                values[rows] -= studies[k].means(rows)
+                nuisance[rows] -= nuisance[rows].mean(0)
+            studies[k] = replace(studies[k], values=values, nuisance=nuisance)
+    return replace(grouped.studies, target=studies[0], auxiliary=tuple(studies[1:]))
+
+
+def select_edges(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> tuple[Fit, Bools]:
+    """The edges to test, as a graph without weights or slopes; and which of them the pooled graph has."""
+    fit = diagnose(fit_oriented(algorithm, designs, constraints), designs)
+    pooled = fit.graph
+    fitted, encoding = pooled.matrix(np.ones(len(pooled.source), bool)), pooled.encoding
+    encoding = replace(encoding, covariates=(), nuisance=encoding.features)
+    skeleton = Graph.from_weights(encoding, fitted | _varying_edges(pooled, designs.target.study, constraints))
+    pairs = skeleton.source, skeleton.target
+    return Fit(replace(skeleton, oriented=pooled.matrix(pooled.oriented)[pairs]), fit.notes), fitted[pairs]
+
+
+def _varying_edges(pooled: Graph, study: Study, constraints: Constraints) -> Bools:
+    """Pairs outside the pooled graph whose weight differs between subjects far more than most pairs' does.
+
+    An edge that is positive in one group and negative in the other cancels when they are pooled, and only shows
+    here. Each node gains at most one, and the graph stays acyclic.
+    """
+    p, subjects = len(pooled.variables), study.subject_rows()
+    fitted = pooled.matrix(np.ones(len(pooled.source), bool))
+    added, open_pairs = np.zeros((p, p), bool), constraints.allowed & ~fitted & ~fitted.T
+    if not study.series or not open_pairs.any():
+        return added
+    noise = residuals(pooled, study)
+    sums, squares = np.zeros((2, p, p))
+    for rows in subjects:
+        correlations = _unit_length(study.values[rows]).T @ _unit_length(noise[rows])
+        sums += correlations
+        squares += correlations**2
+    variation, freedom = (squares - sums**2 / len(subjects)) * open_pairs, len(subjects) - 1
+    cut = np.median(variation[open_pairs]) / chdtri(freedom, 0.5) * chdtri(freedom, 0.5 / open_pairs.sum())
+
+    links = lil_array(fitted | constraints.precedes)
+    candidates = np.argwhere(variation > cut)
+    for source, target in candidates[np.argsort(-variation[variation > cut], kind="stable")]:
+        if not added[:, target].any() and source not in breadth_first_order(links, target, return_predecessors=False):
+            added[source, target] = links[source, target] = True
+    return added
+
+
+def without_slopes(study: Study) -> Study:
+    """The study with its covariates as nuisance features."""
+    features = np.hstack([study.covariates, study.nuisance])
+    return replace(study, covariates=features[:, :0], nuisance=features)
+
+
+def _unit_length(columns: Floats) -> Floats:
+    centred = columns - columns.mean(0)
+    return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)

@@ -1,0 +1,1 @@
+"""The checked input: studies and prior knowledge."""

@@ -1,0 +1,129 @@
+"""Prior knowledge about the graph, checked against the variables."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kindag.arrays import Bools, Ints
+from kindag.data.statements import stated_order, stated_pairs, stated_tiers
+from kindag.errors import InputError
+
+_REQUIRED = "{} -> {} is required"
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """Matrices over the variables, row = cause."""
+
+    required: Bools
+    allowed: Bools  # false on the diagonal, for forbidden edges, and against `precedes`
+    precedes: Bools  # the row must come before the column in the causal order; transitively closed
+    order: Ints | None = None  # causes first, when the whole order is known
+
+    @classmethod
+    def none(cls, n_variables: int) -> "Constraints":
+        nothing = np.zeros((n_variables, n_variables), bool)
+        return cls(nothing, ~np.eye(n_variables, dtype=bool), nothing)
+
+    def permuted(self, variables: Ints) -> "Constraints":
+        """The same constraints on the variables taken in this order."""
+        both = np.ix_(variables, variables)
+        order = None if self.order is None else np.argsort(variables)[self.order]
+        return Constraints(self.required[both], self.allowed[both], self.precedes[both], order)
+
+    def forbidding(self, pairs: Bools) -> "Constraints":
+        """Required edges stay."""
+        return replace(self, allowed=self.allowed & (~pairs | self.required))
+
+
+def topological_order(precedes: Bools, preferred: Ints) -> Ints:
+    """The order that follows `preferred` as far as it can while each row precedes its marked columns."""
+    waiting, place = precedes.sum(0), np.argsort(preferred)
+    ready, order = sorted(place[waiting == 0]), []
+    while ready:
+        order.append(preferred[heapq.heappop(ready)])
+        followers = np.flatnonzero(precedes[order[-1]])
+        waiting[followers] -= 1
+        for node in followers[waiting[followers] == 0]:
+            heapq.heappush(ready, place[node])
+    return np.array(order)
+
+
+def prepare_constraints(
+    variables: Sequence[str], required: Any = None, forbidden: Any = None, tiers: Any = None, order: Any = None
+) -> Constraints:
+    """Check the user's statements against the variables and against each other. Each may be a path."""
+    p = len(variables)
+    if all(statement is None for statement in (required, forbidden, tiers, order)):
+        return Constraints.none(p)
+    needed = stated_pairs(required, variables, "required")
+    banned = stated_pairs(forbidden, variables, "forbidden")
+    if both := sorted(set(needed) & set(banned)):
+        edges = ", ".join(f"{variables[a]!r} -> {variables[b]!r}" for a, b in both)
+        raise InputError(f"The constraints contradict each other: both required and forbidden: {edges}.")
+
+    steps = [_Step([a], [b], _REQUIRED) for a, b in needed]
+    steps += [_Step(a, b, "the tiers put {} before {}") for a, b in pairwise(stated_tiers(tiers, variables))]
+    steps += [_Step([a], [b], "the order puts {} before {}") for a, b in pairwise(stated_order(order, variables))]
+    precedes = _closure(steps, variables)
+    allowed = ~(_marks(banned, p) | precedes.T | np.eye(p, dtype=bool))
+    whole = np.count_nonzero(precedes) == p * (p - 1) // 2
+    return Constraints(_marks(needed, p), allowed, precedes, np.argsort(precedes.sum(0)) if whole else None)
+
+
+class _Step(NamedTuple):
+    """Every earlier variable comes before every later one."""
+
+    earlier: list[int]
+    later: list[int]
+    reason: str
+
+
+def _closure(steps: Sequence[_Step], variables: Sequence[str]) -> Bools:
+    """Step k is node p + k of a helper graph, so two large tiers cost their sum and not their product."""
+    p = len(variables)
+    followers: dict[int, list[int]] = {node: [] for node in range(p)}
+    for k, step in enumerate(steps):
+        followers[p + k] = step.later
+        for node in step.earlier:
+            followers[node].append(p + k)
+    try:
+        last_first = list(TopologicalSorter(followers).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        ring = cycle if cycle[0] < p else [*cycle[1:], cycle[1]]
+        raise InputError(f"The constraints contradict each other: {_reasons(ring, steps, variables)}.") from None
+
+    reach = np.eye(p, dtype=bool)
+    shared: dict[int, Bools] = {}
+    for node in last_first:
+        if node < p:
+            for k in followers[node]:
+                reach[node] |= shared[k] if k in shared else reach[followers[k][0]]
+        elif len(followers[node]) > 1:
+            shared[node] = np.logical_or.reduce(reach[followers[node]])
+    np.fill_diagonal(reach, False)
+    return reach
+
+
+def _reasons(ring: list[int], steps: Sequence[_Step], variables: Sequence[str]) -> str:
+    """Spell out a cycle that alternates variables and steps. A run along one ranking counts as one reason."""
+    links = [(ring[i], steps[ring[i + 1] - len(variables)].reason, ring[i + 2]) for i in range(0, len(ring) - 1, 2)]
+    start = next((i for i, link in enumerate(links) if link[1] != links[i - 1][1]), 0)
+    merged: list[tuple[int, str, int]] = []
+    for a, reason, b in links[start:] + links[:start]:
+        continues = bool(merged) and merged[-1][1] == reason and reason != _REQUIRED
+        merged.append((merged.pop()[0] if continues else a, reason, b))
+    reasons = "; ".join(reason.format(repr(variables[a]), repr(variables[b])) for a, reason, b in merged)
+    return f"{reasons}. That makes a cycle"
+
+
+def _marks(pairs: Sequence[tuple[int, int]], p: int) -> Bools:
+    matrix = np.zeros((p, p), bool)
+    matrix[tuple(np.array(pairs, int).reshape(-1, 2).T)] = True
+    return matrix

@@ -1,1 +1,0 @@
-"""What can be said about a fitted graph: resampling, effects, comparisons, diagnostics."""

@@ -1,0 +1,50 @@
+"""Nodes with many weak parents, none of which pays for itself until most of the others are in."""
+
+import numpy as np
+
+from kindag.arrays import Bools, Floats, Ints
+from kindag.regression.stepwise import select_terms
+from kindag.runtime.jobs import checkpoint
+from kindag.scores.statistics import Statistics
+from kindag.search.estimates import unmixing
+from kindag.search.moves import GIVE_UP
+from kindag.search.solution import Solution
+
+SUSPECT = 3.0  # standard deviations
+GROWTH = 1.25  # of a set, beyond the terms that the node and its children have now
+
+
+def with_large_sets(statistics: Statistics, solution: Solution, allowed: Bools) -> Solution | None:
+    """The solution with such nodes put last, or None if there are none. `allowed` is nodes x terms.
+
+    Each suspect's regression grows well past its first local minimum, up to all other variables, and is pruned again.
+    """
+    p, n, selected, found = statistics.n_variables, statistics.effective_rows, solution.selected(statistics.terms), []
+    gram, costs = np.ascontiguousarray(statistics.gram[:p, :p]), _extended_bic(p, n)
+    for node in _suspects(statistics, solution):
+        checkpoint()
+        terms = select_terms(gram, node, costs, allowed[node, :p], patience=2 * GIVE_UP / n).terms
+        family = np.isin(solution.node, [node, *solution.node[solution.term == node]])
+        if len(terms) > GROWTH * np.count_nonzero(family) + 1:
+            selected[node, :p], selected[:, statistics.terms.of_parent[node]] = False, False
+            selected[node, terms] = True
+            found.append(node)
+    if not found:
+        return None
+    return Solution(np.append(solution.order[~np.isin(solution.order, found)], found)).selecting(selected)
+
+
+def _extended_bic(p: int, n: float) -> Floats:
+    """Each further term's cost in log RSS. Sets of one size share a prior, and the rows that are left count."""
+    size = np.arange(min(p - 1, int(n / 2)))
+    return (np.log(n) + 2 * np.log(np.maximum((p - 1 - size) / (size + 1), 1))) / (n - size - 1)
+
+
+def _suspects(statistics: Statistics, solution: Solution) -> Ints:
+    """The nodes whose residuals are correlated with all the others' together more than chance explains."""
+    unmix, count = unmixing(statistics, solution), max(int(statistics.present.sum()) - 1, 1)
+    squares = unmix @ (unmix @ statistics.gram).T
+    precision = statistics.present / np.maximum(squares.diagonal(), 1e-100)
+    squares *= squares
+    chi_square = statistics.effective_rows * (squares @ precision * precision - 1)
+    return np.flatnonzero(chi_square > count + SUSPECT * np.sqrt(2 * count))

@@ -1,0 +1,118 @@
+"""Search one study's statistics for its graph, learning the prior on terms along the way."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kindag.arrays import Bools, Floats
+from kindag.data.constraints import Constraints, topological_order
+from kindag.scores.node_score import BARRED, NodeScore, node_score
+from kindag.scores.statistics import Statistics
+from kindag.search.estimates import estimates
+from kindag.search.large_sets import with_large_sets
+from kindag.search.local_search import LocalSearch
+from kindag.search.long_moves import with_stretches_reversed
+from kindag.search.prior import first_prior, learned_prior
+from kindag.search.solution import Solution
+from kindag.search.starts import chained_order, elimination_orders
+
+MIN_SPARE_ROWS = 2.5
+FEWEST_PERTURBATIONS = 50
+MAX_PRIOR_ROWS = 8  # a narrower prior on the weights adds many edges that predict nothing
+DENSE = 3.0  # terms per node, above which perturbations cost more and gain less, and other starts are tried
+
+# From the cost of each term and the present graph: the costs given what other studies say, and more starts to try.
+Advice = Callable[[Floats, Solution], tuple[Floats, Sequence[Solution]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Searcher:
+    constraints: Constraints
+    shaped: Bools  # per node: its residual's shape counts
+    penalty: float = 1.0
+    stages: tuple[float, ...] = (0.0,)  # perturbations per variable in each; the prior is learned again between them
+    seed: int = 0
+    deadline: float = np.inf
+    candidates: Bools | bool = True  # nodes x terms
+
+    def search(
+        self,
+        statistics: Statistics,
+        start: Solution | None = None,
+        advice: Advice | None = None,
+        prior_graph: Solution | None = None,
+    ) -> LocalSearch:
+        """Search, learn the prior from the graph found (or from `prior_graph`), and search again."""
+        rng, terms, p = np.random.default_rng(self.seed), statistics.terms, statistics.n_variables
+        allowed, known = self._allowed(statistics), self.constraints.order is not None
+        solution = start or Solution(chained_order(statistics))
+        for stage, effort in enumerate(self.stages):
+            prior = learned_prior(prior_graph or solution, terms) if stage or start else first_prior(terms)
+            if start and not (stage or prior_graph):
+                # The start may come from fewer rows, which show fewer edges.
+                prior = np.minimum(prior, first_prior(terms))
+            others = []
+            if stage == 1 and (larger := with_large_sets(statistics, solution, allowed)):
+                prior, others = np.minimum(prior, learned_prior(larger, terms)), [larger]
+            cost = prior + np.float32(_occam(statistics, solution))
+            if advice:
+                cost, suggested = advice(cost, prior_graph or solution)
+                others += suggested if stage == 0 else []
+            score = self._score(statistics, cost, allowed)
+
+            best = _cheapest(self._begin(statistics, score, trial).descend() for trial in (solution, *others))
+            if stage == 0 and not known and len(best.solution.term) > DENSE * p:
+                orders = elimination_orders(statistics, self.shaped, self.penalty * float(cost[:, :p].mean()))
+                placed = (self._begin(statistics, score, Solution(order)).place() for order in orders)
+                best = _cheapest([best, *placed]).descend()
+            count = effort * max(p, FEWEST_PERTURBATIONS) * DENSE / max(len(best.solution.term) / p, DENSE)
+            solution = best.perturb(rng.random((0 if known else round(count), 3))).solution
+            if not solution.finished:
+                return best
+        while not known and (turned := with_stretches_reversed(score, terms, best.solution)):
+            best, before = _cheapest([best, self._begin(statistics, score, turned).descend()]), best
+            if best is before:
+                break
+        return best
+
+    def _begin(self, statistics: Statistics, score: NodeScore, start: Solution) -> LocalSearch:
+        precedes = self.constraints.precedes
+        selected = (start.selected(statistics.terms) & (score.penalty < BARRED / 2)) | (score.penalty < -BARRED / 2)
+        order = topological_order(precedes, start.order) if precedes.any() else start.order
+        return LocalSearch(score, precedes, Solution(order).selecting(selected), self.deadline)
+
+    def _allowed(self, statistics: Statistics) -> Bools:
+        """Nodes x terms."""
+        pairs = self.constraints.allowed.T & statistics.present[:, None] & (statistics.pair_information > 0)
+        return statistics.terms.merge(pairs[:, None]) & statistics.usable & self.candidates
+
+    def _score(self, statistics: Statistics, cost: Floats, allowed: Bools) -> NodeScore:
+        terms, p, information = statistics.terms, statistics.n_variables, statistics.pair_information
+        # Where gaps leave less information than the Gram matrix counts, a term's gain is overstated by as much.
+        factor = (self.penalty / np.where(information > 0, information, 1.0)).astype(np.float32)
+        penalty = np.where(allowed, terms.merge(terms.split(cost) * factor[:, None]), np.float32(BARRED))
+        penalty[:, :p][self.constraints.required.T] = -BARRED
+        # Each term uses up a row, so chance gains grow with the set. This keeps p > n from fitting perfectly.
+        free = statistics.free_rows * statistics.observed_share
+        most = min(len(terms) - terms.n_modifiers, int(free - MIN_SPARE_ROWS))
+        size = np.arange(max(most, self.constraints.required.sum(0).max()))
+        usual = 0.5 * np.log(statistics.effective_rows) + np.log(max(p, 10))
+        size_cost = np.append(0.0, np.cumsum(usual * (free / np.maximum(free - size - MIN_SPARE_ROWS + 1, 0.5) - 1)))
+        return node_score(statistics, self.shaped, penalty, size_cost)
+
+
+def _cheapest(searches: Iterable[LocalSearch]) -> LocalSearch:
+    return min(searches, key=lambda search: search.solution.cost)
+
+
+def _occam(statistics: Statistics, graph: Solution) -> float:
+    """What a weight costs for having been unknown: half the log of its prior variance over its sampling variance.
+
+    The prior is worth one row. In subjects' series edges are much weaker than that, and their size is learned.
+    """
+    ratio = statistics.effective_rows
+    if statistics.n_series and len(graph.term) >= statistics.n_variables:
+        found = estimates(statistics, graph)
+        ratio = float(np.clip(1 + np.mean(found.weight**2 / found.variance), ratio / MAX_PRIOR_ROWS, ratio))
+    return 0.5 * float(np.log(ratio))

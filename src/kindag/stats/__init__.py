@@ -1,1 +1,0 @@
-"""The statistics that the algorithms share."""

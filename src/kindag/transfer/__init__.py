@@ -1,0 +1,1 @@
+"""The default method: the order search, with help from the auxiliary studies."""

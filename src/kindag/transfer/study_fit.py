@@ -1,0 +1,31 @@
+"""The graph of one study or stack, with or without other studies as sources of a prior."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from kindag.scores.statistics import Statistics
+from kindag.search.searcher import Searcher
+from kindag.search.solution import Solution
+from kindag.transfer.edge_priors import Source, advice_of, source_of
+
+
+class StudyFit(NamedTuple):
+    statistics: Statistics
+    solution: Solution
+    source: Source | None
+
+
+def fit_study(
+    searcher: Searcher,
+    statistics: Statistics,
+    start: Solution | None = None,
+    sources: Sequence[Source] = (),
+    as_source: bool = False,
+    prior_graph: Solution | None = None,
+) -> StudyFit:
+    advice = partial(advice_of, sources, statistics) if sources else None
+    search = searcher.search(statistics, start, advice, prior_graph)
+    solution = search.solution
+    wanted = as_source and solution.finished
+    return StudyFit(statistics, solution, source_of(statistics, solution, search.term_gains()) if wanted else None)

@@ -1,0 +1,1 @@
+"""A fit as sentences, tables, figures and pages."""

@@ -1,0 +1,107 @@
+"""What was fitted, what was found and what to be careful about, in plain sentences."""
+
+from functools import partial
+
+import numpy as np
+
+from kindag.model.encoding import Feature
+from kindag.model.fit import Fit
+from kindag.model.graph import Graph
+from kindag.names import counted, listed
+from kindag.view.tables import edge_table
+
+STABLE = 0.8
+
+_listed = partial(listed, quote=False)
+
+
+def summary_sentences(fit: Fit) -> list[str]:
+    """The findings, then the notes that each stage of the fit left."""
+    return [*finding_sentences(fit), *fit.notes]
+
+
+def finding_sentences(fit: Fit) -> list[str]:
+    of_graph = (part(fit.graph) for part in (_found, _modulated, _point, _helped))
+    return list(filter(None, [_fitted(fit), *of_graph, _stable(fit)]))
+
+
+def _fitted(fit: Fit) -> str:
+    graph, sizes, variables = fit.graph, fit.sizes, counted(len(fit.graph.variables), "variable")
+    if sizes is None:
+        return f"This is a graph of {variables}."
+    text = f"Fitted {variables} by {fit.method} on {counted(sizes.rows[0], 'row')}"
+    if graph.encoding.subject is not None:
+        text += f" from {counted(sizes.subjects[0], 'subject')}"
+    if count := len(sizes.rows) - 1:
+        studies = "1 auxiliary study" if count == 1 else f"{count} auxiliary studies"
+        text += f", with {studies} of {counted(int(sizes.rows[1:].sum()), 'row')}{' in all' if count > 1 else ''}"
+    # What varies only in other studies, such as a covariate's extra level, has a note of its own.
+    if adjusted := list(dict.fromkeys(f.column for f in graph.encoding.nuisance if f.low < f.high)):
+        text += f", adjusting for {_listed(adjusted)}"
+    return text + "."
+
+
+def _found(graph: Graph) -> str:
+    edges, decided = len(graph.source), int(graph.oriented.sum())
+    if not edges:
+        return "The graph has no edges."
+    text = f"The graph has {counted(edges, 'edge')} in {counted(len(graph.layers()), 'layer')}."
+    if decided == edges:
+        return f"{text} Every direction is decided."
+    if not decided:
+        return f"{text} No direction is decided: each edge could point the other way."
+    return f"{text} The direction is decided for {decided:,}; the other {edges - decided:,} could point either way."
+
+
+def _modulated(graph: Graph) -> str | None:
+    if not (features := graph.encoding.covariates):
+        return None
+    slopes = graph.coefficients[:, 1:] != 0
+    if not slopes.any():
+        return f"No edge was found to change with the covariates ({_listed([feature.name for feature in features])})."
+    counts = slopes.sum(0)
+    each = [f"{features[c].name} ({counts[c]:,})" for c in np.argsort(-counts, kind="stable") if counts[c]]
+    return f"The strength of {counted(int(slopes.any(1).sum()), 'edge')} changes with a covariate: {_listed(each)}."
+
+
+def _point(graph: Graph) -> str | None:
+    if not graph.coefficients[:, 1:].any():
+        return None
+    if not graph.point.any():
+        return "Weights are given at the target's mean covariates."
+    columns: dict[str, list[tuple[Feature, float]]] = {}
+    for feature, offset in zip(graph.encoding.covariates, graph.point, strict=True):
+        columns.setdefault(feature.column, []).append((feature, round(feature.centre + offset, 10)))
+    moved = {feature.column for feature, offset in zip(graph.encoding.covariates, graph.point, strict=True) if offset}
+    chosen = [_setting(graph, name, values) for name, values in columns.items() if name in moved]
+    rest = ", and at the target's mean otherwise" if len(chosen) < len(columns) else ""
+    return f"Weights are given at {_listed(chosen)}{rest}."
+
+
+def _setting(graph: Graph, column: str, values: list[tuple[Feature, float]]) -> str:
+    """A number, a level, or a mixture of levels."""
+    if column not in graph.encoding.levels:
+        return f"{column} = {values[0][1]:.4g}"
+    shares = {graph.encoding.levels[column][0]: round(1 - sum(share for _, share in values), 9)}
+    shares |= {str(feature.level): share for feature, share in values}
+    parts = [level if share == 1 else f"{share:.0%} {level}" for level, share in shares.items() if share]
+    return f"{column} = {' + '.join(parts)}"
+
+
+def _helped(graph: Graph) -> str | None:
+    if not graph.study_names:
+        return None
+    counts = graph.borrowed.sum(0)
+    if not counts.any():
+        return "No edge was borrowed from the auxiliary studies."
+    helpers = [f"{graph.study_names[k]} ({counts[k]:,})" for k in np.argsort(-counts, kind="stable") if counts[k]]
+    text = f"Other studies helped with {counted(int(graph.borrowed.any(1).sum()), 'edge')}: {_listed(helpers)}."
+    unused = [name for name, edges in zip(graph.study_names, counts, strict=True) if not edges]
+    return f"{text} No edge was borrowed from {_listed(unused)}." if unused else text
+
+
+def _stable(fit: Fit) -> str | None:
+    if fit.resampling is None or not len(fit.graph.source):
+        return None
+    stable, resamples = int((edge_table(fit)["stability"] >= STABLE).sum()), fit.resampling.resamples[0]
+    return f"{counted(stable, 'edge')} came back in at least {STABLE:.0%} of {counted(resamples, 'resample')}."

@@ -1,0 +1,1 @@
+"""Files out: the saved model, exports and the folder of results."""

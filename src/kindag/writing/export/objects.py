@@ -1,0 +1,49 @@
+"""A graph as the objects of networkx and pgmpy."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from kindag.errors import require
+from kindag.model.fit import Fit
+from kindag.view.tables import edge_table
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def to_networkx(fit: Fit) -> "nx.DiGraph":
+    """Edges run from cause to effect and carry the edge table's columns. Nodes carry their layer."""
+    import networkx as nx
+
+    graph, network = fit.graph, nx.DiGraph()
+    network.add_nodes_from(
+        (name, {"layer": depth}) for name, depth in zip(graph.variables, graph.depths().tolist(), strict=True)
+    )
+    for edge in edge_table(fit).to_dict("records"):
+        source, target = edge.pop("source"), edge.pop("target")
+        network.add_edges_from([(source, target, {key: value for key, value in edge.items() if pd.notna(value)})])
+    return network
+
+
+def to_pgmpy(fit: Fit) -> Any:
+    """A LinearGaussianBayesianNetwork in the data's units, at the graph's covariate values."""
+    model = require("pgmpy.models", "pgmpy").LinearGaussianBayesianNetwork()
+    conditional = require("pgmpy.factors.continuous", "pgmpy").LinearGaussianCPD
+    graph, network = fit.graph, to_networkx(fit)
+    names, centre = graph.variables, graph.encoding.centre
+    model.add_nodes_from(names)
+    model.add_edges_from(list(network.edges))
+    for source, target, attributes in network.edges(data=True):
+        model.edges[source, target].update(attributes)
+
+    weights, shifts = graph.edge_weights, graph.point @ graph.main_effects[: len(graph.point)]
+    for node, name in enumerate(names):
+        edges = np.flatnonzero(graph.target == node)
+        parents = graph.source[edges]
+        # The graph measures each variable from its mean; pgmpy measures it from zero.
+        intercept = centre[node] + graph.intercept[node] + shifts[node] - weights[edges] @ centre[parents]
+        noise = float(np.sqrt(graph.noise_variance[node]))
+        model.add_cpds(conditional(name, [intercept, *weights[edges]], noise, [names[j] for j in parents]))
+    return model
