@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from kindag.arrays import Floats
-from kindag.data.limits import require_memory
 from kindag.data.point import encode_point
 from kindag.errors import InputError
 from kindag.model.graph import Graph
 from kindag.names import locate
+from kindag.runtime.memory import require_memory
 
 
 def sample(

@@ -1,7 +1,8 @@
 """How large and how small a problem may be. Past a limit, a fit is refused before it allocates anything."""
 
 from kindag.errors import InputError
-from kindag.runtime.memory import require_memory as require_memory
+from kindag.model.terms import Terms
+from kindag.runtime.memory import require_memory
 
 MIN_ROWS = 5
 MAX_VARIABLES = 25_000
@@ -30,3 +31,9 @@ def check_terms(n_variables: int, n_features: int) -> None:
             f"{n_variables:,} variables and {n_features} covariate features make {n_terms:,} terms, and the limit is "
             f"{MAX_TERMS:,}. Move some covariates to adjust, or keep fewer variables with top_variable."
         )
+
+
+def check_search(terms: Terms, n_studies: int = 1) -> None:
+    p, grams, priors = terms.n_variables, 2 * n_studies + 2 * (n_studies > 1), 8 + 4 * (n_studies - 1)
+    task = f"Searching {len(terms):,} terms of {p:,} variables"
+    require_memory(8 * grams * len(terms) ** 2 + 4 * priors * p * len(terms), task, FEWER_VARIABLES)

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from kindag.arrays import Bools, Floats, Ints, row_chunks
-from kindag.data.limits import require_memory
 from kindag.data.outliers import gross_rows
 from kindag.data.studies import group_rows
 from kindag.names import counted, label, match_names
 from kindag.reading.measurements import extremes, named_block
 from kindag.reading.table import Table
+from kindag.runtime.memory import require_memory
 
 SERIES_ROWS = 20  # the median subject of a study of long series has at least this many rows
 SHORTEST_SERIES = 5

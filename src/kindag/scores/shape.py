@@ -80,7 +80,13 @@ def residual_rows(rows: Floats, node: Index, terms: Ints, beta: Floats, residual
     own = rows[node]
     for i in range(len(residual)):
         residual[i] = own[i]
-    for a in range(len(terms)):
+    whole = len(terms) - len(terms) % 4
+    for a in range(0, whole, 4):  # four at a time, as writing the residual takes longer than the arithmetic
+        w, x, y, z = rows[terms[a]], rows[terms[a + 1]], rows[terms[a + 2]], rows[terms[a + 3]]
+        b, c, d, e = np.float32(beta[a]), np.float32(beta[a + 1]), np.float32(beta[a + 2]), np.float32(beta[a + 3])
+        for i in range(len(residual)):
+            residual[i] -= b * w[i] + c * x[i] + d * y[i] + e * z[i]
+    for a in range(whole, len(terms)):
         weight, column = np.float32(beta[a]), rows[terms[a]]
         for i in range(len(residual)):
             residual[i] -= weight * column[i]

@@ -13,6 +13,7 @@ import numpy as np
 from kindag.arrays import Ints
 from kindag.data.constraints import Constraints
 from kindag.data.data_order import variable_order
+from kindag.data.limits import check_search
 from kindag.data.studies import Studies, Study
 from kindag.model.encoding import Encoding
 from kindag.model.graph import Graph
@@ -41,6 +42,7 @@ def designs_of(studies: Studies, n_jobs: int = 1) -> Designs:
 def design_of(study: Study, encoding: Encoding, shapeless: Sequence[int] = ()) -> Design:
     if study.missing is None:
         return Design(study)
+    check_search(encoding.terms, 2)  # the expectations take as much room as a second study
     variables = variable_order(study)
     searcher = Searcher(Constraints.none(len(variables)), ~np.isin(variables, shapeless))
     # The first steps are the most, and need not see every row.

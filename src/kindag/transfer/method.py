@@ -10,13 +10,12 @@ import numpy as np
 from kindag.arrays import Bools, Ints
 from kindag.data.constraints import Constraints
 from kindag.data.data_order import study_order, variable_order
-from kindag.data.limits import FEWER_VARIABLES
+from kindag.data.limits import check_search
 from kindag.model.borrowing import with_borrowing, with_helpers
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.model.similarity import similarities
 from kindag.runtime.jobs import run_jobs
-from kindag.runtime.memory import require_memory
 from kindag.scores.assembly import assemble_graph
 from kindag.scores.design import Design, Designs
 from kindag.scores.effective_rows import undeclared_share
@@ -53,7 +52,7 @@ class Search:
 
     def __call__(self, designs: Designs, constraints: Constraints) -> Fit:
         deadline = time.time() + (np.inf if self.time_limit is None else self.time_limit)
-        _check_memory(designs)
+        check_search(designs.target.terms, len(designs.all))
         variables = variable_order(designs.target.study)
         shaped = ~np.isin(variables, designs.shapeless)
         final, first = (
@@ -135,10 +134,3 @@ def _with_records(fit: Fit, credit: Credit, others: Sequence[StudyFit], designs:
     alike = similarities(fit.graph, graphs, [design.study.present for design in designs.auxiliary])
     sizes = [other.statistics.effective_rows for other in separate]
     return with_borrowing(fit, credit.structure[:, back], credit.weights[:, back], sizes, alike, credit.stacked)
-
-
-def _check_memory(designs: Designs) -> None:
-    p, n_terms, count = designs.target.n_variables, len(designs.target.terms), len(designs.all)
-    grams, priors = 2 * count + 2 * (count > 1), 8 + 4 * (count - 1)
-    task = f"Searching {n_terms:,} terms of {p:,} variables" + f" in {count} studies" * (count > 1)
-    require_memory(8 * grams * n_terms**2 + 4 * priors * p * n_terms, task, FEWER_VARIABLES)
