@@ -55,7 +55,7 @@ def known_graphs(folder):
     reference = regimes.pop("uniform_reference")
     chambers = folder / "causal_chambers_lt" / "edges.csv"
     yield (
-        "Causal chambers, 100 rows and six regimes",
+        "Causal chambers, 100 rows and the other experiments",
         0.66,
         chambers,
         {},
