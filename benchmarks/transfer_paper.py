@@ -107,7 +107,7 @@ class Draw:
     def score(self, learner, peer_seconds):
         if isinstance(learner, Options):  # the estimator's graph, without the time that its records take
             algorithm = Peeling(learner, keep_records=False)
-            found = kindag.DAG(algorithm(self.designs, Constraints.none(self.target.shape[1])))
+            found = kindag.DAG(algorithm.fit(self.designs, Constraints.none(self.target.shape[1])))
         elif learner == "search":
             found = kindag.learn(self.target, self.auxiliary, n_jobs=1)
         elif learner == "stacking":

@@ -66,7 +66,7 @@ def test_every_study_is_resampled():
             seen.append([design.n_rows for design in part.all])
             return search(part, constraints)
 
-    resampler.bootstrap(Spy(), designs, Constraints.none(3), search(designs, Constraints.none(3)), 3, 0, 1)
+    resampler.bootstrap(Spy(), designs, Constraints.none(3), search(designs, Constraints.none(3))[0], 3, 0, 1)
     assert seen == [[20, 40, 60]] * 3
 
 

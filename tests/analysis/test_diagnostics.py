@@ -26,9 +26,9 @@ def test_a_model_that_holds_raises_no_alarm(kind, seed):
     assert findings(table) == ({GAUSSIAN} if kind == "gaussian" else set())
 
 
-def test_a_nonlinear_effect_is_named():
+def test_a_curve_that_was_not_fitted_is_named():
     a, b, c, d = noise(4)
-    dag = kindag.learn(pd.DataFrame({"a": a, "b": b + a**2, "c": c, "d": d + c}), n_jobs=1)
+    dag = kindag.learn(pd.DataFrame({"a": a, "b": b + a**2, "c": c, "d": d + c}), nonlinear=False, n_jobs=1)
     assert any(DEPENDENT in note and "a and b" in note for note in dag.notes)
     assert list(dag.tables["diagnostics"]["depends_on"]) == ["b", "a", "", ""]
 
@@ -60,7 +60,7 @@ def test_large_tables_are_sampled_and_taken_in_blocks(monkeypatch):
     monkeypatch.setattr(diagnostics, "MAX_CELLS", 5000)
     monkeypatch.setattr(diagnostics, "BLOCK", 2)
     a, b, c, d, e = signal.lfilter([1], [1, -0.4], noise(5, 20_000))
-    dag = kindag.learn(pd.DataFrame({"a": a, "b": b, "c": c, "d": d, "e": e + b**2}), n_jobs=1)
+    dag = kindag.learn(pd.DataFrame({"a": a, "b": b, "c": c, "d": d, "e": e + b**2}), nonlinear=False, n_jobs=1)
     assert list(dag.tables["diagnostics"]["depends_on"]) == ["", "e", "", "", "b"]
     assert SERIAL in dag.summary()
 

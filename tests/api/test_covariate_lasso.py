@@ -84,7 +84,7 @@ def test_a_column_that_only_shifts_means_creates_no_edge(method, role):
     rng = np.random.default_rng(1)
     age = rng.uniform(20, 80, 400)
     table = pd.DataFrame(rng.normal(size=(400, 6)) + 0.2 * age[:, None]).add_prefix("x")
-    assert len(kindag.learn(table, method=method).edges) >= 5
+    assert len(kindag.learn(table, method=method, hidden=0).edges) >= 5
     assert kindag.learn(table.assign(age=age), method=method, **{role: ["age"]}).edges.empty
 
 

@@ -40,3 +40,13 @@ def test_says_when_an_adjustment_has_nothing_left_to_remove(series):
 def test_coordinates_match_the_region_codes_of_per_subject_files(prefix):
     regions = pd.DataFrame({"name": ["Thal.L", "Caud.L"], "code": [10, 11], "x": [1, 4], "y": [2, 5], "z": [3, 6]})
     assert read_coordinates(regions, [f"{prefix}11", f"{prefix}10"]).tolist() == [[4, 5, 6], [1, 2, 3]]
+
+
+def test_standard_errors_of_strong_edges_in_series_allow_for_the_scale():
+    errors = []
+    for seed in range(60):
+        a, b = np.random.default_rng(seed).uniform(-1, 1, (2, 1200))
+        table = pd.DataFrame({"a": a, "b": 2 * a + b, "subject": np.arange(1200) // 60})
+        (edge,) = kindag.learn(table, subject="subject", n_jobs=1).edges.itertuples()
+        errors.append((edge.weight - 2) / edge.std_error)
+    assert 0.75 < np.std(errors) < 1.25

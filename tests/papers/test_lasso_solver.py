@@ -149,7 +149,8 @@ def test_the_graph_is_the_same_without_a_gram_matrix(penalty, known):
     studies = prepare_studies(table, covariates=problem.covariates, adjust=["motion"])
     constraints = prepare_constraints(studies.encoding.variables, order=problem.order if known else None)
     full, lean = (
-        Lasso(penalty, n_penalties=20, gram_cells=cells)(designs_of(studies), constraints).graph for cells in (10**6, 0)
+        Lasso(penalty, n_penalties=20, gram_cells=cells)(designs_of(studies), constraints)[0].graph
+        for cells in (10**6, 0)
     )
     assert len(full.source) > 4
     np.testing.assert_array_equal([full.source, full.target], [lean.source, lean.target])

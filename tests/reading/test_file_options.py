@@ -185,7 +185,13 @@ def test_frames_made_from_a_read_frame_remember_how_it_was_read(tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).random((40, 3)), columns=list("abc")).assign(id=range(40))
     frame = read(table, join=pd.DataFrame({"id": range(40), "age": np.arange(40.0) ** 2 % 17}), transform="log")
     halves = frame[frame.a < frame.a.median()], frame.query("a >= a.median()")
-    derived = [*halves, pd.concat(halves), frame.dropna().copy(), pickle.loads(pickle.dumps(frame))]
+    derived = [
+        *halves,
+        pd.concat(halves),
+        frame - frame.mean(),
+        frame.dropna().copy(),
+        pickle.loads(pickle.dumps(frame)),
+    ]
     for part in (*derived, *(rows for _, rows in frame.groupby(frame.id % 2))):
         encoding = prepare_studies(part).encoding
         assert (encoding.variables, encoding.transform) == (("a", "b", "c"), "log")

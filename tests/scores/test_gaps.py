@@ -13,7 +13,8 @@ from kindag.analysis import bootstrap, validation
 from kindag.data.preparation import encode_table, prepare_studies
 from kindag.model.encoding import Encoding, Feature
 from kindag.model.graph import Graph
-from kindag.scores.expectation import expect, log_likelihood, with_drawn_gaps
+from kindag.scores.expectation import expect, with_drawn_gaps
+from kindag.scores.likelihood import log_likelihood
 from kindag.search.structural_em import designs_of
 
 STRONG = {("d", "a"): 3, ("d", "c"): 5, ("a", "b"): 2, ("c", "b"): 3, ("a", "e"): 7, ("c", "e"): -1, ("a", "f"): 4}
@@ -124,10 +125,24 @@ def test_columns_that_are_never_observed_together_are_not_joined(method):
     assert {"a", "g"} in list(map(set, pairs(dag)))
 
 
-def test_another_study_that_has_them_together_can_join_them():
-    table, other = (draw({("g", "a"): 1, ("a", "b"): 1, ("b", "h"): 1}, 600, seed) for seed in (0, 1))
-    table.loc[:299, "a"] = table.loc[300:, "b"] = np.nan
-    assert "observed together" not in kindag.learn(table, [other], n_jobs=1).summary()
+def test_columns_that_are_seldom_observed_together_keep_their_edge():
+    chain = {("a", "b"): 0.7, ("b", "c"): 0.7, ("c", "d"): 0.7}
+    for seed in range(6):
+        table = draw(chain, 1000, seed)
+        table.loc[:449, "b"] = table.loc[550:, "c"] = np.nan
+        assert pairs(kindag.learn(table, n_jobs=1)) == set(chain)
+
+
+@pytest.mark.parametrize("rows_each", [1, 60])
+@pytest.mark.parametrize("selective", [False, True])
+def test_gaps_in_one_group_are_no_difference_between_groups(selective, rows_each):
+    alarms, n = 0, 400 if rows_each == 1 else 1800
+    for seed in range(8):
+        table = draw({("a", "b"): 0.7, ("b", "c"): 0.7}, n, seed).assign(id=np.arange(n) // rows_each)
+        lost = table.a > 0 if selective else np.random.default_rng(seed + 50).random(n) < 0.6
+        table = table.assign(b=table.b.mask(lost & (table.id % 2 == 1)), group=table.id % 2)
+        alarms += len(kindag.compare_groups(table, group="group", subject="id", n_jobs=1).edges) > 0
+    assert alarms <= 1
 
 
 @pytest.mark.parametrize("method", ["search", "tl", "lasso"])

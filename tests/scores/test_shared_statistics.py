@@ -85,4 +85,4 @@ def test_noise_variance_is_the_textbook_prediction_variance_when_edges_are_stron
     table = table_of(causes, y=causes.sum(1) + rng.normal(0, 0.1, 40))
     dag = kindag.learn(table, order=list(table), n_jobs=1)
     rss = np.linalg.lstsq(np.column_stack([causes, np.ones(40)]), table.y)[1][0]
-    assert dag.graph.noise_variance[-1] == pytest.approx(rss / 34 * (1 + 5 / 39), rel=1e-4)
+    assert dag.graph.noise_variance[-1] == pytest.approx(rss / 34 * (1 + 5 / 39) * (1 + 3 / 39), rel=1e-4)

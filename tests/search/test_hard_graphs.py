@@ -29,6 +29,10 @@ def test_long_chains_side_by_side(seed):
     assert scores(np.kron(np.eye(2), np.eye(120, k=1)), 400, "uniform", seed)["f1"] > 0.99
 
 
+def test_no_stretch_of_a_growing_chain_is_reversed_and_bridged():
+    assert min(scores(1.1 * np.eye(50, k=1), 500, "uniform", seed)["f1"] for seed in range(12)) > 0.97
+
+
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize(("others", "noise"), [(0, "gaussian"), (30, "laplace")])
 def test_a_node_with_many_weak_parents(others, noise, seed):

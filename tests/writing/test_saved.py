@@ -9,10 +9,12 @@ import pytest
 
 import kindag
 from kindag.arrays import Bools, Floats, Ints
+from kindag.depth import Depth
 from kindag.model.encoding import Encoding, Feature
 from kindag.model.fit import RECORDS, Draws, Fit
 from kindag.model.graph import Graph
 from kindag.model.records import Texts
+from kindag.model.splines import Curves
 
 NAMES = ("=cmd()", "<script>", 'a"b', "größe 脳", "7")
 
@@ -32,6 +34,8 @@ def full_fit(seed=0):
         "id",
         True,
         "log",
+        Depth(12.5, 40),
+        {3: (-1.0, 0.1)},
     )
     known = Graph.from_weights(encoding, np.triu(rng.normal(size=(3, 5, 5)) * (rng.random((3, 5, 5)) < 0.5), 1))
     used, edges = known.coefficients * rng.random(known.coefficients.shape), len(known.source)
@@ -44,6 +48,8 @@ def full_fit(seed=0):
         main_effects=rng.normal(size=(3, 5)),
         noise_variance=rng.random(5),
         point=rng.normal(size=2),
+        loadings=rng.normal(size=(2, 5)),
+        curves=Curves(known.source[1:3], known.target[1:3], *np.sort(rng.normal(size=(2, 2, 8))), *rng.random((2, 2))),
         study_names=("a; b", "c"),
     )
     awkward = {
@@ -62,6 +68,8 @@ def assert_same(a, b):
     if dataclasses.is_dataclass(a):
         for field in dataclasses.fields(a):
             assert_same(getattr(a, field.name), getattr(b, field.name))
+    elif isinstance(a, Curves):
+        assert_same(a._asdict(), b._asdict())
     elif isinstance(a, dict):
         assert list(a) == list(b)
         for key in a:

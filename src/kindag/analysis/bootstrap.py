@@ -77,7 +77,7 @@ class _Refit:
         )
         studies = replace(self.studies, target=target, auxiliary=tuple(auxiliary))
         try:
-            graph = fit_oriented(self.algorithm, designs_of(studies), self.constraints).graph
+            graph = fit_oriented(self.algorithm, designs_of(studies), self.constraints)[0].graph
         except InputError as error:
             raise InputError(
                 f"The bootstrap cannot fit a resample of {target.n_rows} of the target's {self.studies.target.n_rows} "

@@ -14,7 +14,7 @@ from kindag.runtime.jobs import checkpoint
 from kindag.scores.design import Designs
 from kindag.scores.gap_information import reliabilities
 from kindag.scores.non_gaussian import non_gaussian_share
-from kindag.scores.residuals import residuals
+from kindag.scores.residuals import noise_estimates
 from kindag.scores.serial import autocorrelations, serial_share, undeclared_correlation
 from kindag.scores.shape import RELIABLE, shape_gain
 
@@ -32,7 +32,7 @@ def diagnose(fit: Fit, designs: Designs) -> Fit:
     graph, target, names = fit.graph, designs.target.study, fit.graph.variables
     serial = undeclared_correlation(graph, target)
     sample, effective = designs.target.thinned(max(MAX_CELLS // len(names), MIN_ROWS), serial_share(serial))
-    left = residuals(graph, sample.study)
+    left = noise_estimates(graph, sample.study)
     known = np.ones(left.shape, bool) if sample.gaps is None else reliabilities(sample.gaps, graph) >= RELIABLE
     noise, counts = _standardised(left, known), np.maximum(known.sum(0), 1)
     rows = [own[kept] for own, kept in zip(noise, known.T, strict=True)]

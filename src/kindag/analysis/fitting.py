@@ -13,19 +13,20 @@ from kindag.scores.design import Designs
 class Algorithm(Protocol):
     """Picklable, so that resampling can send it to workers."""
 
-    def __call__(self, designs: Designs, constraints: Constraints) -> Fit: ...
+    def __call__(self, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
+        """The fit, and the designs with whatever the algorithm has added to them."""
 
     def for_resamples(self) -> "Algorithm":
         """The version for resamples, which may be cheaper."""
 
 
-def fit_graph(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> Fit:
+def fit_graph(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
     """The graph, with no direction marked as decided."""
     if designs.target.gaps is not None:
-        constraints = constraints.forbidding(never_together([design.study for design in designs.all]))
+        constraints = constraints.forbidding(never_together(designs.target.study))
     return algorithm(designs, constraints)
 
 
-def fit_oriented(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> Fit:
-    fit = fit_graph(algorithm, designs, constraints)
-    return replace(fit, graph=orient(fit.graph, designs, constraints))
+def fit_oriented(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
+    fit, designs = fit_graph(algorithm, designs, constraints)
+    return replace(fit, graph=orient(fit.graph, designs, constraints)), designs

@@ -9,6 +9,7 @@ import pandas as pd
 from kindag.arrays import Floats
 from kindag.data.point import encode_point
 from kindag.errors import InputError
+from kindag.model.ancestral_sampling import propagate
 from kindag.model.graph import Graph
 from kindag.names import locate
 from kindag.runtime.memory import require_memory
@@ -35,9 +36,14 @@ def sample(
     given = _per_row(covariates, n, "covariates")
     x = _covariate_rows(graph, given)
 
-    noise = np.random.default_rng(seed).standard_normal((n, p)).T.copy()
-    values = graph.propagate(noise, x, {node: setting - encoding.centre[node] for node, setting in fixed.items()})
+    rng = np.random.default_rng(seed)
+    noise, factors = rng.standard_normal((n, p)).T.copy(), rng.standard_normal((n, len(graph.loadings)))
+    values = propagate(
+        graph, noise, x, factors, {node: setting - encoding.centre[node] for node, setting in fixed.items()}
+    )
     values += encoding.centre[:, None]
+    for node, (low, high) in encoding.two_valued.items():
+        values[node] = np.where(values[node] > low / 2 + high / 2, high, low)
     for node, setting in fixed.items():
         values[node] = setting  # exactly, without the rounding of the centre
     return pd.concat([pd.DataFrame(values.T, columns=list(graph.variables)), given], axis=1)

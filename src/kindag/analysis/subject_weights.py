@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kindag.arrays import Floats
+from kindag.arrays import Floats, Ints
 from kindag.data.studies import Study
 from kindag.errors import InputError
 from kindag.model.graph import Graph
 from kindag.regression.least_squares import regress_last
 from kindag.scores.design import Design
+from kindag.scores.likelihood import factor_scores
 
 
 def subject_weights(graph: Graph, study: Study) -> pd.DataFrame:
@@ -21,7 +22,7 @@ def subject_weights(graph: Graph, study: Study) -> pd.DataFrame:
     if study.subjects is None:
         raise InputError("Weights by subject need a graph fitted with subject= (--subject), and that column.")
     names, groups = graph.variables, study.subject_rows()
-    weights = np.array([_own_weights(graph, study.take(rows)) for rows in groups])
+    weights = np.array([own_equations(graph, study.take(rows))[0] for rows in groups])
     return pd.DataFrame(
         weights / graph.standardising,
         index=pd.Index([study.subject_ids[study.subjects[rows[0]]] for rows in groups], name=graph.encoding.subject),
@@ -29,27 +30,43 @@ def subject_weights(graph: Graph, study: Study) -> pd.DataFrame:
     )
 
 
-def _own_weights(graph: Graph, subject: Study) -> Floats:
-    """At the subject's mean covariates. Slopes enter only for covariates that vary within the subject."""
-    gaps = np.zeros(subject.values.shape, bool) if subject.missing is None else subject.missing
-    observed = np.ma.masked_array(subject.values, gaps)
-    varying = np.ma.filled(np.ma.ptp(observed, axis=0) > 0, False)
-    gaps = gaps & varying
-    subject = replace(subject, covariates=subject.covariates - subject.covariates.mean(0))
+def own_equations(graph: Graph, subject: Study) -> tuple[Floats, Floats]:
+    """The weights at the subject's mean covariates, and each node's noise as a standard deviation.
+
+    Slopes enter only for covariates that vary within the subject. The graph's hidden factors are held fixed.
+    """
+    observed = np.ma.masked_array(subject.values, False if subject.missing is None else subject.missing)
+    varying, p = np.ma.filled(np.ma.ptp(observed, axis=0) > 0, False), len(graph.variables)
+    subject = replace(
+        subject,
+        covariates=subject.covariates - subject.covariates.mean(0),
+        nuisance=np.hstack([subject.nuisance, factor_scores(graph, subject)])
+        if len(graph.loadings)
+        else subject.nuisance,
+    )
     slots = (graph.coefficients != 0) & np.append(True, np.ptp(subject.covariates, axis=0) > 0)
     slots[:, 0] = True
-    slots &= (varying[graph.source] & varying[graph.target])[:, None]
+    slots &= varying[graph.source, None]
 
-    whole, weights = Design(subject), np.full(len(graph.source), np.nan)
-    for node in np.unique(graph.target[slots[:, 0]]):
+    whole, weights, noise = Design(subject), np.full(len(graph.source), np.nan), np.full(p, np.nan)
+    for node in np.flatnonzero(varying):
         incoming = np.flatnonzero(graph.target == node)
         slot, member = np.nonzero(slots[incoming].T)
-        parents = graph.source[incoming[member]]
-        complete = np.flatnonzero(~gaps[:, np.append(parents, node)].any(1))
-        if len(complete) <= len(parents):
-            continue
-        design = whole if len(complete) == subject.n_rows else Design(subject.take(complete))
-        if design.free_rows >= len(parents):
-            fitted = regress_last(design.gram_of(np.append(design.terms.of_parent[parents, slot], node))).coefficients
-            weights[incoming[member[slot == 0]]] = fitted[slot == 0]
-    return weights
+        terms = np.append(whole.terms.of_parent[graph.source[incoming[member]], slot], node)
+        if (design := complete_design(whole, terms)[0]) is not None:
+            fit = regress_last(design.gram_of(terms))
+            weights[incoming[member[slot == 0]]] = fit.coefficients[slot == 0]
+            if design.free_rows > fit.size:
+                noise[node] = np.sqrt(fit.residual_sum / (design.free_rows - fit.size))
+    return weights, noise
+
+
+def complete_design(design: Design, terms: Ints) -> tuple[Design | None, Ints]:
+    """On the rows that have no gap in these terms, and those rows. None if too few to regress the last term."""
+    missing, rows = design.study.missing, np.arange(design.n_rows)
+    if missing is not None:
+        rows = rows[~missing[:, design.terms.parent[terms]].any(1)]
+    if len(rows) < len(terms):
+        return None, rows
+    complete = design if len(rows) == design.n_rows else design.take(rows)
+    return complete if complete.free_rows >= len(terms) - 1 else None, rows

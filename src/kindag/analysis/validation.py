@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from kindag.analysis.fitting import Algorithm, fit_graph
 from kindag.arrays import Floats, Ints
@@ -20,7 +21,7 @@ from kindag.regression.stepwise import NO_TERMS
 from kindag.runtime.jobs import run_jobs
 from kindag.scores.assembly import assemble_graph
 from kindag.scores.design import Designs
-from kindag.scores.expectation import log_likelihood
+from kindag.scores.likelihood import log_likelihood
 from kindag.scores.standard_errors import equation_of
 from kindag.search.structural_em import designs_of
 
@@ -40,7 +41,8 @@ def cross_validate(
     stackable = _stackable(studies)
     rivals = [FIT, *[ALONE] * bool(studies.auxiliary), *[STACKED] * bool(stackable), EMPTY]
     tasks = [(rival, *split) for rival in rivals for split in splits]
-    job = partial(_held_out_score, algorithm, studies, constraints)
+    # The unused columns may name people, and need not travel to the workers.
+    job = partial(_held_out_score, algorithm, replace(studies, unused=pd.DataFrame()), constraints)
     scores = np.reshape(run_jobs(job, tasks, n_jobs, "Cross-validating"), (len(rivals), len(splits)))
 
     shares, leads = np.array([len(held) for _, held in splits]) / studies.target.n_rows, scores[0] - scores
@@ -69,7 +71,7 @@ def _held_out_score(
     fitted_on = stacked([training, *_stackable(studies)]) if rival == STACKED else training
     fold = replace(studies, target=fitted_on, auxiliary=studies.auxiliary if rival == FIT else ())
     designs = designs_of(fold)
-    graph = _without_edges(designs) if rival == EMPTY else fit_graph(algorithm, designs, constraints).graph
+    graph = _without_edges(designs) if rival == EMPTY else fit_graph(algorithm, designs, constraints)[0].graph
     # A variable that is constant in the training rows has no density; it gets the same one under every rival.
     variance: Floats = np.where(training.present, graph.noise_variance, studies.encoding.scale**2)
     return log_likelihood(replace(graph, noise_variance=variance), test)

@@ -11,6 +11,7 @@ from kindag.analysis.covariate_point import graph_at
 from kindag.api.provenance import encode_new_rows
 from kindag.model.fit import Fit
 from kindag.view import tables
+from kindag.view.curves import curve_table
 from kindag.view.records import record_table, record_tables
 from kindag.view.summary import summary_sentences
 from kindag.view.terminal import fit_text
@@ -45,8 +46,18 @@ class DAG:
 
     @property
     def edges(self) -> pd.DataFrame:
-        """One row per edge: source, target, weight, std_error, oriented, borrowed_from, slopes, bootstrap results."""
+        """One row per edge: source, target, weight, std_error, oriented, borrowed_from, slopes, nonlinear and more."""
         return tables.edge_table(self.result)
+
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """Hidden factors by variables: the direct effect of one standard deviation of the factor."""
+        return tables.loading_table(self.graph)
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """Points on each curved edge: its effect at each value of the source, against that at the source's mean."""
+        return curve_table(self.graph)
 
     @property
     def layers(self) -> list[list[str]]:
@@ -88,9 +99,17 @@ class DAG:
 
     def score(self, table: Any) -> float:
         """Mean Gaussian log-likelihood per row, of the cells that were observed."""
-        from kindag.scores.expectation import log_likelihood
+        from kindag.scores.likelihood import log_likelihood
 
         return log_likelihood(self.graph, encode_new_rows(self.graph, table))
+
+    def factor_scores(self, table: Any) -> pd.DataFrame:
+        """Each row's expected hidden factors given its observed cells, in standard deviations."""
+        from kindag.scores.likelihood import factor_scores
+
+        study = encode_new_rows(self.graph, table)
+        index = table.index if isinstance(table, pd.DataFrame) else None
+        return pd.DataFrame(factor_scores(self.graph, study), index, list(self.graph.factors))
 
     def total_effects(self) -> pd.DataFrame:
         """How much each column moves when its row is set one unit higher, over all paths."""
@@ -154,6 +173,12 @@ class DAG:
 
         return plot_covariates(self.graph, covariate, **options)
 
+    def plot_curves(self, **options: Any) -> "Figure":
+        """Each curved edge's effect against its source. The option is `max_edges`."""
+        from kindag.view.plots import plot_curves
+
+        return plot_curves(self.graph, **options)
+
     def to_networkx(self) -> "nx.DiGraph":
         """Edges run from cause to effect, and isolated nodes are included."""
         from kindag.writing.export import to_networkx
@@ -170,7 +195,7 @@ class DAG:
         """Write the graph for another tool, in `format` or else in the one that the suffix names."""
         from kindag.writing.export import export, export_paths
 
-        self.check_outputs(export_paths(path, format), coordinates)
+        self.check_outputs(export_paths(self.graph, path, format), coordinates)
         export(self.result, path, format, coordinates)
 
     def report(self, path: PathLike, coordinates: Any = None) -> None:

@@ -14,15 +14,18 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from kindag.analysis import validation
 from kindag.analysis.bootstrap import bootstrap as resample
 from kindag.analysis.diagnostics import diagnose
+from kindag.analysis.factor_record import describe_factors
 from kindag.analysis.fitting import Algorithm, fit_oriented
 from kindag.api.dag import DAG
 from kindag.api.provenance import input_files
 from kindag.api.settings import check_no_studies, check_run_options, run_settings
 from kindag.data.constraints import Constraints, prepare_constraints
 from kindag.data.preparation import prepare_studies
+from kindag.data.redundancy import SHORT_TERMS
 from kindag.data.studies import Studies, Study
 from kindag.errors import InputError
 from kindag.model.records import InputFiles, ObservedCells, Sizes, from_rows
+from kindag.names import listed
 from kindag.runtime.progress import announce_compilation
 from kindag.scores.design import Designs
 from kindag.search.structural_em import designs_of
@@ -32,6 +35,7 @@ from kindag.writing.outputs import fingerprints
 class GraphEstimator(BaseEstimator, ABC):
     seed: int
     n_jobs: int | None
+    models_totals = False
 
     @property
     @abstractmethod
@@ -75,7 +79,8 @@ class GraphEstimator(BaseEstimator, ABC):
         knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
 
         studies, designs, constraints = self._prepare(target, auxiliary, (covariates, adjust, subject), knowledge)
-        fit = diagnose(fit_oriented(algorithm, designs, constraints), designs)
+        fit, designs = fit_oriented(algorithm, designs, constraints)
+        fit = describe_factors(diagnose(fit, designs), studies)
         if cross_validate:
             fit = validation.cross_validate(algorithm, studies, constraints, fit, self.seed, self.workers)
         fit = resample(algorithm, designs, constraints, fit, bootstrap, self.seed, self.workers)
@@ -125,6 +130,12 @@ class GraphEstimator(BaseEstimator, ABC):
         """`roles` are the covariates, the columns to adjust for and the subject."""
         announce_compilation()
         studies = prepare_studies(target, auxiliary, *roles)
+        for parts in () if self.models_totals else studies.target.totals != 0:
+            if parts.sum() <= SHORT_TERMS + 1:
+                raise InputError(
+                    f"The columns {listed(sorted(np.array(studies.encoding.variables)[parts]))} are parts of a fixed "
+                    "total, which only the default method allows for. Use that, or leave one of them out with exclude."
+                )
         constraints = prepare_constraints(studies.encoding.variables, **knowledge)
         return studies, designs_of(studies, self.workers), constraints
 

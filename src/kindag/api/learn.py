@@ -1,7 +1,7 @@
 """The front door: one function for all methods."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from sklearn.base import clone
 
@@ -24,6 +24,8 @@ def learn(
     required: Any = None,
     forbidden: Any = None,
     tiers: Any = None,
+    hidden: Literal["auto"] | int = "auto",
+    nonlinear: Literal["auto"] | bool = "auto",
     bootstrap: int = 0,
     cross_validate: bool = False,
     time_limit: float | None = None,
@@ -44,6 +46,8 @@ def learn(
         required: (cause, effect) pairs that must be edges.
         forbidden: (cause, effect) pairs that must not be.
         tiers: Lists of variables, earliest first. No edge goes back to an earlier tier.
+        hidden: The number of hidden factors, such as batches, that act on many variables at once; 0 for none.
+        nonlinear: Whether edges may be curves. Only the default method has these two; "auto" lets its score decide.
         bootstrap: The number of resamples behind each edge's stability and intervals.
         cross_validate: Also compare the fit's held-out likelihood with the target alone and with all rows stacked.
         time_limit: Seconds after which the search returns the best graph so far, with a note that it stopped early.
@@ -53,7 +57,9 @@ def learn(
     Raises:
         InputError: If the input cannot be used.
     """
-    estimator = make_estimator(method, seed=seed, n_jobs=n_jobs, time_limit=time_limit)
+    estimator = make_estimator(
+        method, seed=seed, n_jobs=n_jobs, time_limit=time_limit, hidden=hidden, nonlinear=nonlinear
+    )
     return estimator.fit(
         target,
         auxiliary=auxiliary,
@@ -76,6 +82,11 @@ def make_estimator(
     estimator = clone(method) if isinstance(method, GraphEstimator) else _named_estimator(method)
     options = {**(tuning or {}), **{name: value for name, value in overrides.items() if value is not None}}
     known = estimator.get_params()
+    for name, what in (("hidden", "hidden factors"), ("nonlinear", "curves")):
+        if overrides.get(name) == "auto":  # which leaves an estimator its own choice
+            options[name] = (tuning or {}).get(name, known.get(name, False))
+        if name not in known and options.pop(name, False):
+            raise InputError(f"Only the default method, search, has {what}.")
     if "time_limit" in options and "time_limit" not in known:
         raise InputError("Only the default method, search, takes a time limit.")
     if unknown := [name for name in options if name not in known]:

@@ -37,7 +37,7 @@ def encode_new_rows(graph: Graph, table: Any) -> Study:
     """A file gets the fit's transform. A table in memory may have been changed by hand, so it must show its own."""
     wanted = graph.encoding.transform
     if wanted and isinstance(table, str | os.PathLike):
-        table = read(table, transform=wanted, keep=role_columns(graph))
+        table = read_as_fitted(graph, table)
     if wanted and (found := transform_of(table)) != wanted:
         if (wanted, found) == ("log", "log1p"):
             raise InputError("The model was fitted on logarithms, but this table has zeros. Fit it again with log1p.")
@@ -48,7 +48,13 @@ def encode_new_rows(graph: Graph, table: Any) -> Study:
     return encode_table(table, graph.encoding)
 
 
-def role_columns(graph: Graph) -> list[str]:
+def read_as_fitted(graph: Graph, path: Any, **options: Any) -> pd.DataFrame:
+    transform = graph.encoding.transform
+    columns = graph.variables if transform == "counts" else None  # other columns need not be counts
+    return read(path, **{"transform": transform, "columns": columns, **options}, keep=_role_columns(graph))
+
+
+def _role_columns(graph: Graph) -> list[str]:
     """The columns that the model uses and that are not variables."""
     encoding = graph.encoding
     columns = [feature.column for feature in encoding.features]

@@ -22,6 +22,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--coordinates", metavar="FILE", help="names with x, y and z: for brainnet, and for brain views in the others"
     )
+    parser.add_argument("--curves", action="store_true", help="make the figure one of the curved edges")
     parser.add_argument("--at", **ASSIGNMENTS, help="read the weights at this covariate value; may be repeated")
     parser.set_defaults(run=run)
 
@@ -31,5 +32,5 @@ def run(args: argparse.Namespace) -> None:
     from kindag.writing.export import export, export_paths
 
     dag = load(args.model).at(dict(args.at))
-    dag.check_outputs(export_paths(args.output, args.format), args.model, *input_paths(args))
-    print_written(export(dag.result, args.output, args.format, args.coordinates))
+    dag.check_outputs(export_paths(dag.graph, args.output, args.format), args.model, *input_paths(args))
+    print_written(export(dag.result, args.output, args.format, args.coordinates, args.curves))

@@ -45,7 +45,11 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--columns", **NAME_LIST, help="use only these variables; wildcards such as Mean_* work")
     add("--exclude", **NAME_LIST, help="leave these columns out")
     add("--transpose", action="store_true", default=None, help="the files have variables, such as genes, in rows")
-    add("--transform", choices=("log", "log1p", "rank"), help="transform the variables, as expression data needs")
+    add(
+        "--transform",
+        choices=("log", "log1p", "rank", "counts"),
+        help="transform the variables, as expression data needs",
+    )
     add("--top-variable", type=int, metavar="N", help="keep the N variables that vary most")
     add("--sheet", metavar="NAME", help="the sheet of a workbook; any path may also be FILE#SHEET")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names, if it is unclear")
@@ -78,6 +82,14 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
         help="order search (the default); layer peeling alone (tl) or with global, layer or local transfer; "
         "or the covariate lasso",
     )
+    add("--hidden", type=_option_value, metavar="N", help="the number of hidden factors; 0 for none (default: auto)")
+    add(
+        "--nonlinear",
+        type=_option_value,
+        choices=("auto", True, False),
+        metavar="auto|true|false",
+        help="whether edges may be curves (default: auto)",
+    )
     add("--set", **ASSIGNMENTS, help="set a tuning option of the method's estimator; may be repeated")
     add("--bootstrap", type=int, default=0, metavar="N", help="resample N times, for stability and intervals")
     add("--time-limit", type=float, metavar="SECONDS", help="return the best graph found by then")
@@ -108,7 +120,15 @@ def learn_arguments(args: argparse.Namespace) -> dict[str, Any]:
 
     tuning = {name.replace("-", "_"): _option_value(value) for name, value in args.set}
     return {
-        "method": make_estimator(args.method, tuning, seed=args.seed, n_jobs=args.jobs, time_limit=args.time_limit),
+        "method": make_estimator(
+            args.method,
+            tuning,
+            seed=args.seed,
+            n_jobs=args.jobs,
+            time_limit=args.time_limit,
+            hidden=args.hidden,
+            nonlinear=args.nonlinear,
+        ),
         "covariates": args.covariates,
         "adjust": args.adjust,
         "subject": args.subject,

@@ -1,4 +1,4 @@
-"""The commands that ask a saved model a question: show, effects, sample, subjects and score."""
+"""The commands that ask a saved model a question: show, effects, sample, subjects, factors and score."""
 
 import argparse
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from kindag.cli import options
+from kindag.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +18,7 @@ def add_parser(commands: Any) -> None:
     def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> argparse.ArgumentParser:
         parser = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
         parser.add_argument("model", metavar="MODEL", help="a saved model.json")
-        if run not in (_score, _subjects):
+        if run not in (_score, _subjects, _factors):
             parser.add_argument("--at", **options.ASSIGNMENTS, help="set a covariate; may be repeated")
         else:
             parser.add_argument("data", metavar="DATA", help="a table with the model's columns")
@@ -28,7 +29,12 @@ def add_parser(commands: Any) -> None:
         return parser
 
     add = command("show", _show, "print a model's summary, or one of its tables").add_argument
-    add("table", metavar="TABLE", nargs="?", help="edges, layers, studies, borrowing, diagnostics, ...")
+    add(
+        "table",
+        metavar="TABLE",
+        nargs="?",
+        help="edges, layers, loadings, curves, studies, borrowing, diagnostics, ...",
+    )
 
     add = command("effects", _effects, "list total effects, or the paths behind one").add_argument
     add("--paths", nargs=2, metavar=("SOURCE", "TARGET"), help="list the paths from SOURCE to TARGET")
@@ -40,6 +46,7 @@ def add_parser(commands: Any) -> None:
     add("--seed", type=int, default=0, metavar="N")
 
     command("subjects", _subjects, "estimate each subject's own weights on a model's graph")
+    command("factors", _factors, "estimate the hidden factors of each row of a table")
     command("score", _score, "print the mean log-likelihood per row of new data")
 
 
@@ -80,6 +87,21 @@ def _subjects(args: argparse.Namespace) -> None:
     _deliver(dag.subject_weights(_data(args, dag)).reset_index(), dag, args)
 
 
+def _factors(args: argparse.Namespace) -> None:
+    from kindag.names import names_identifier
+    from kindag.reading.table import Table
+
+    dag = _model(args)
+    if not dag.graph.factors:
+        raise InputError("The model has no hidden factors.")
+    table = Table.from_frame(data := _data(args, dag))
+    labels = data.iloc[
+        :, [j for j, name in enumerate(table.names) if names_identifier(name) or not (j or table.numeric[j])]
+    ]
+    scores = dag.factor_scores(data)
+    _deliver(labels.drop(columns=[*dag.variables, *scores], errors="ignore").assign(**scores), dag, args)
+
+
 def _score(args: argparse.Namespace) -> None:
     dag = _model(args)
     print(f"{dag.score(_data(args, dag)):.6f}")
@@ -93,11 +115,9 @@ def _model(args: argparse.Namespace) -> "DAG":
 
 
 def _data(args: argparse.Namespace, dag: "DAG") -> "pd.DataFrame":
-    from kindag.api.provenance import role_columns
-    from kindag.reading.sources import read
+    from kindag.api.provenance import read_as_fitted
 
-    given, fitted = options.file_options(args), dag.graph.encoding.transform
-    return read(args.data, **{"transform": fitted, **given}, keep=role_columns(dag.graph))
+    return read_as_fitted(dag.graph, args.data, **options.file_options(args))
 
 
 def _deliver(table: "pd.DataFrame", dag: "DAG", args: argparse.Namespace) -> None:

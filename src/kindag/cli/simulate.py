@@ -21,15 +21,21 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "seed": {"type": int},
     "auxiliary": {
         "choices": ("aux1", "aux2", "identical", "rewired", "structure", "unrelated", "none"),
-        "help": "how the other studies relate to the target (not for covariates)",
+        "help": "how the other studies relate to the target (1, 2 and random)",
     },
-    "omega": {"type": float, "help": "rows of each auxiliary study, as a multiple of n (not for covariates)"},
+    "omega": {"type": float, "help": "rows of each auxiliary study, as a multiple of n (1, 2 and random)"},
     "layout": {"choices": ("text", "authors"), "help": "Example 1: how the hubs' children are drawn"},
-    "edges_per_node": {"type": float, "metavar": "D", "help": "random and covariates: the graph's density"},
+    "edges_per_node": {"type": float, "metavar": "D", "help": "the density of a random graph"},
+    "cause": {"choices": ("factors", "batches", "local"), "help": "hidden: the kind of hidden cause"},
+    "count": {"type": int, "metavar": "K", "help": "hidden: how many"},
     "q": {"type": int, "help": "covariates: how many"},
-    "related": {"type": int, "metavar": "K", "help": "covariates: auxiliary studies with the target's graph"},
+    "related": {
+        "type": int,
+        "metavar": "K",
+        "help": "covariates and hidden: auxiliary studies with the target's graph",
+    },
     "unrelated": {"type": int, "metavar": "K", "help": "covariates: auxiliary studies with graphs of their own"},
-    "auxiliary_rows": {"type": int, "metavar": "N", "help": "covariates: rows of each auxiliary study"},
+    "auxiliary_rows": {"type": int, "metavar": "N", "help": "covariates and hidden: rows of each auxiliary study"},
     "drift": {"type": float, "help": "covariates: by what share a related study's weights may differ"},
     "modulated": {"action": argparse.BooleanOptionalAction, "help": "covariates: whether they change any edge"},
 }
@@ -46,10 +52,10 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the folder for the files")
     parser.add_argument(
         "--example",
-        choices=("1", "2", "random", "covariates"),
+        choices=("1", "2", "random", "covariates", "hidden", "counts", "curves"),
         default="2",
         help="the transfer paper's hub graph (1) or scale-free graph (2, the default), a random graph, "
-        "or one whose edges depend on covariates",
+        "or one with covariates, hidden causes, sequencing counts or curved effects",
     )
     for name, keywords in SETTINGS.items():
         parser.add_argument(*[f"-{name}"] * (len(name) == 1), f"--{name.replace('_', '-')}", **keywords)
@@ -74,8 +80,9 @@ def run(args: argparse.Namespace) -> None:
 
     options.print_written(written)
     covariates = ["--covariates", ",".join(simulation.covariates)] if simulation.covariates else []
+    transform = ["--transform", "counts"] if args.example == "counts" else []
     print("\nTo fit and score it:")
-    print(" ", shlex.join(["kindag", "fit", *map(str, tables), *covariates, "-o", str(folder / "fit")]))
+    print(" ", shlex.join(["kindag", "fit", *map(str, tables), *covariates, *transform, "-o", str(folder / "fit")]))
     print(" ", shlex.join(["kindag", "evaluate", str(folder / "fit" / "model.json"), str(model)]))
 
 
@@ -87,6 +94,9 @@ def _simulate(args: argparse.Namespace) -> "Simulation":
         "2": partial(simulate.example, 2),
         "random": simulate.random_example,
         "covariates": simulate.covariate_example,
+        "hidden": simulate.hidden_example,
+        "counts": simulate.count_example,
+        "curves": simulate.curved_example,
     }[args.example]
     given = {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
     if foreign := [name for name in given if name not in inspect.signature(make).parameters]:

@@ -32,6 +32,16 @@ def shapeless_variables(raw: RawStudy) -> tuple[int, ...]:
     return tuple(few)
 
 
+def two_valued_variables(raw: RawStudy) -> dict[int, tuple[float, float]]:
+    """With their lower and upper values. Series have been centred, and have lost them."""
+
+    def at_ends(values: np.ndarray, columns: slice | np.ndarray) -> np.ndarray:
+        return np.flatnonzero(~((values > raw.low[columns]) & (values < raw.high[columns])).any(0))
+
+    likely = at_ends(raw.values[:FIRST_ROWS], slice(None))[: 0 if raw.series else None]
+    return {int(j): (float(raw.low[j]), float(raw.high[j])) for j in likely[at_ends(raw.values[:, likely], likely)]}
+
+
 def hint_at_counts(raw: RawStudy) -> None:
     """Whole numbers from zero up, with a long right tail or with levels that differ by orders of magnitude."""
     if raw.table.transform is not None or raw.low.min() < 0 or (raw.high % 1).any():
@@ -46,5 +56,5 @@ def hint_at_counts(raw: RawStudy) -> None:
     if poisson_like and (skew > COUNT_SKEW or mean.max() > 100 * mean.min()):
         raw.note(
             "the values look like raw counts, which a linear model fits badly. "
-            "Normalise them and take logarithms (--transform log)."
+            "Remove their depth and take logarithms (--transform counts)."
         )

@@ -10,17 +10,13 @@ from kindag.data.studies import Study
 from kindag.names import listed
 
 
-def never_together(studies: Sequence[Study]) -> Bools:
-    """The pairs of the first study's variables that no study has observed in the same few rows."""
-    present = studies[0].present
-    apart = np.outer(present, present) & ~np.eye(len(present), dtype=bool)
-    for study in studies:
-        both = np.outer(study.present, study.present)
-        if study.missing is not None:
-            observed = (~study.missing).astype(np.float32)
-            both &= observed.T @ observed >= min(MIN_ROWS, study.n_rows / 4)
-        apart &= ~both
-    return apart
+def never_together(study: Study) -> Bools:
+    """The pairs of variables that the study has not observed in the same few rows."""
+    pairs = np.outer(study.present, study.present) & ~np.eye(len(study.present), dtype=bool)
+    if study.missing is None:
+        return pairs & False
+    observed = (~study.missing).astype(np.float32)
+    return pairs & (observed.T @ observed < min(MIN_ROWS, study.n_rows / 4))
 
 
 def gap_notes(studies: Sequence[Study], variables: Sequence[str]) -> list[str]:
@@ -32,9 +28,11 @@ def gap_notes(studies: Sequence[Study], variables: Sequence[str]) -> list[str]:
     if not counts:
         return []
     notes = [f"Some cells are missing, and the fit counts only what was observed: {listed(counts, quote=False)}."]
-    if pairs := [f"'{variables[a]}' with '{variables[b]}'" for a, b in np.argwhere(np.triu(never_together(studies)))]:
+    if pairs := [
+        f"'{variables[a]}' with '{variables[b]}'" for a, b in np.argwhere(np.triu(never_together(studies[0])))
+    ]:
         notes.append(
-            f"Some variables are hardly ever observed together, so no edge between them could be found: "
+            f"Some variables are hardly ever observed together in the target, so no edge between them could be found: "
             f"{listed(pairs, quote=False)}. Edges around them may stand for paths through such a pair."
         )
     return notes

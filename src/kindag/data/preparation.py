@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kindag.data.data_order import with_subjects_in_order
-from kindag.data.distributions import hint_at_counts, shapeless_variables
+from kindag.data.distributions import hint_at_counts, shapeless_variables, two_valued_variables
 from kindag.data.features import plan_features, read_new_column
 from kindag.data.gaps import gap_notes
 from kindag.data.limits import check_terms
@@ -18,6 +19,7 @@ from kindag.data.studies import Studies, Study
 from kindag.errors import InputError
 from kindag.model.encoding import Encoding
 from kindag.names import as_names, label, listed, match_names
+from kindag.reading.counts import at_depth
 from kindag.reading.frames import with_index_column
 from kindag.reading.sources import load_table, named_sources
 from kindag.reading.table import Table
@@ -40,12 +42,15 @@ def prepare_studies(
         drop_explained(first, plan_features([first], covariates, adjust))
     hint_at_counts(first)
     shapeless = shapeless_variables(first)
+    two_valued = two_valued_variables(first)
 
     raws = [first]
     for name, source in others:
         other = load_with_roles(source, name, wanted)
         _require_same_transform(table, other)
-        if raw := screen_auxiliary(other, first, [*covariates, *adjust], subject or other.subject):
+        if raw := screen_auxiliary(
+            at_depth(other, table.depth, first.variables), first, [*covariates, *adjust], subject or other.subject
+        ):
             raws.append(raw)
     plan = plan_features(raws, covariates, adjust)
     check_terms(len(first.variables), len(plan.covariates))
@@ -62,6 +67,8 @@ def prepare_studies(
         subject,
         first.series,
         table.transform,
+        table.depth,
+        two_valued,
     )
     studies = []
     for raw, found, columns in zip(raws, centred, plan.columns, strict=True):
@@ -77,7 +84,15 @@ def prepare_studies(
         notes.append(f"Left out {raws[k + 1].table.title}: it repeats {twin}, and must not count twice.")
     own, *kept = (with_subjects_in_order(study) for k, study in enumerate(studies) if k - 1 not in copies)
     notes += [*plan.notes, *gap_notes([own, *kept], encoding.variables)]
-    return Studies(encoding, own, tuple(kept), tuple(dict.fromkeys(notes)), shapeless, len(table.names))
+    return Studies(
+        encoding,
+        own,
+        tuple(kept),
+        tuple(dict.fromkeys(notes)),
+        shapeless,
+        len(table.names),
+        _unused(table, [*first.variables, *covariates, *adjust, *as_names(subject)]),
+    )
 
 
 def encode_table(table: Any, encoding: Encoding) -> Study:
@@ -88,7 +103,16 @@ def encode_table(table: Any, encoding: Encoding) -> Study:
     features = encoding.features
     source = load_with_roles(table, "", [*(feature.column for feature in features), *as_names(encoding.subject)])
     has_subject = encoding.subject is not None and (encoding.series or source.find(encoding.subject) is not None)
-    raw = RawStudy(source, encoding.variables, encoding.subject if has_subject else None)
+    if source.depth and encoding.depth and source.depth.n_columns != encoding.depth.n_columns:
+        raise source.error(
+            f"each row's total is over {source.depth.n_columns:,} columns, but for the model it was over "
+            f"{encoding.depth.n_columns:,}. Give the same columns, and exclude the same ones."
+        )
+    raw = RawStudy(
+        at_depth(source, encoding.depth, encoding.variables),
+        encoding.variables,
+        encoding.subject if has_subject else None,
+    )
     if raw.lacking:
         raise source.error(f"there is no column for the model's variables {listed(raw.lacking)}. Add them.")
     raw.series = encoding.series
@@ -127,6 +151,14 @@ def _roles(table: Table, covariates: Any, adjust: Any, subject: Any) -> tuple[li
     return covariates, [name for name in adjust if name not in covariates], subject
 
 
+def _unused(table: Table, used: Sequence[str]) -> pd.DataFrame:
+    """The columns without a role, and those that were left out when the table was read."""
+    parts, aside = [table.frame.loc[:, ~table.frame.columns.isin(used)]], table.set_aside.frame
+    if aside.shape[1] and aside.index.is_unique:
+        parts.append(aside.reindex(table.frame.index))
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+
+
 def _idle_adjustments(target: Study, encoding: Encoding, adjust: Sequence[str]) -> list[str]:
     if not target.series or not adjust:
         return []
@@ -141,6 +173,11 @@ def _idle_adjustments(target: Study, encoding: Encoding, adjust: Sequence[str]) 
 
 
 def _require_same_transform(target: Table, other: Table) -> None:
+    if (target.transform == "counts") != (other.transform == "counts") and None not in (
+        target.transform,
+        other.transform,
+    ):
+        raise other.error(f"the transform is {other.transform}, but in the target it is {target.transform}. Use one.")
     if {target.transform, other.transform} == {"log", "log1p"}:
         raise other.error(
             f"the transform is {other.transform}, but in the target it is {target.transform}, as only one of them has "

@@ -36,6 +36,7 @@ class RawStudy:
         self.subjects: Ints | None = None
         self.subject_ids: tuple[str, ...] = ()
         self.series = False
+        self.totals: Floats = np.zeros((0, p))  # as in Study
         if subject is not None:
             self._find_subjects(table.require(subject, "for subject"))
 
@@ -82,7 +83,7 @@ class RawStudy:
             filled += part.size
         self.values, self.rows = memory[:filled].reshape(rows.sum(), columns.sum()), self.rows[rows]
         self.variables = [name for name, kept in zip(self.variables, columns, strict=True) if kept]
-        self.low, self.high = extremes(self.values)
+        (self.low, self.high), self.totals = extremes(self.values), self.totals[:, columns]
         if self.subjects is not None:
             self.subjects, left = pd.factorize(self.subjects[rows])
             self.subject_ids = tuple(self.subject_ids[k] for k in left)

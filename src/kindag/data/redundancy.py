@@ -23,7 +23,13 @@ class Relation(NamedTuple):
     """The members are linearly dependent."""
 
     members: tuple[int, ...]
-    total: int | None  # the member that is the sum or the mean of the others
+    weights: Floats  # that make their sum constant
+    total: int | None = None  # the member that is the sum or the mean of the others
+
+    @property
+    def of_parts(self) -> bool:
+        """Whether they add up to a constant, as parts of a whole do."""
+        return len(self.members) > 2 and bool((self.weights > 0).all())
 
 
 def find_relations(values: Floats, columns: Ints) -> list[Relation]:
@@ -50,7 +56,10 @@ def _suspects(sample: Floats) -> Iterator[tuple[int, Ints]]:
     among: Ints = np.arange(p)
     terms = SHORT_TERMS
     if n > p + 1 and not share_missing:
-        among = _dependent(correlation)
+        among, n_relations = _dependent(correlation)
+        if n_relations == 1:
+            yield among[0], among[1:]
+            return
         correlation, terms = correlation[np.ix_(among, among)], max(int(LONG_WORK / max(len(among), 1)), terms)
     least_gain = min(2 * np.log(p) / n, 0.2) if len(among) == p else 0.0
     costs = np.full(min(terms, len(among), n // 2), -np.log1p(-least_gain))
@@ -62,13 +71,13 @@ def _suspects(sample: Floats) -> Iterator[tuple[int, Ints]]:
             yield column, among[chosen]
 
 
-def _dependent(correlation: Floats) -> Ints:
-    """The columns that take part in any relation."""
+def _dependent(correlation: Floats) -> tuple[Ints, int]:
+    """The columns that take part in any relation, and the number of relations."""
     factor, pivots, rank, _ = dpstrf(correlation, tol=10 * ROUNDED)
     if rank in (0, len(correlation)):
-        return np.zeros(0, int)
+        return np.zeros(0, int), 0
     weights = np.linalg.solve(np.triu(factor[:rank, :rank]), factor[:rank, rank:])
-    return np.sort(np.append(pivots[:rank][np.abs(weights).max(1) > 1e-3], pivots[rank:]) - 1)
+    return np.sort(np.append(pivots[:rank][np.abs(weights).max(1) > 1e-3], pivots[rank:]) - 1), len(correlation) - rank
 
 
 def _confirm(values: Floats, members: Ints) -> Relation | None:
@@ -89,14 +98,17 @@ def _confirm(values: Floats, members: Ints) -> Relation | None:
     needed = np.abs(weights) > 10 * np.sqrt(left) + 1e-10
     if not needed.all():
         return _confirm(values, members[needed])
-    names, raw = tuple(sorted(members.tolist())), weights / size
+    raw = weights / size
+    relation = Relation(tuple(sorted(members.tolist())), raw[np.argsort(members)])
     if len(members) == 2:
         same_unit = abs(abs(raw[0] / raw[1]) - 1) < WEIGHT_TOLERANCE
-        return Relation(names, None) if same_unit or left < ROUNDED / 10 else None
+        return relation if same_unit or left < ROUNDED / 10 else None
     for total in (raw.argmax(), raw.argmin()):
         parts = -np.delete(raw, total) / raw[total]
         if any(np.abs(parts * count - 1).max() < WEIGHT_TOLERANCE for count in (1, len(parts))):
-            return Relation(names, int(members[total]))
+            return relation._replace(total=int(members[total]))
+    if relation.of_parts and np.ptp(raw) < WEIGHT_TOLERANCE * raw.min():
+        return relation
     # Sparse counts fit such a relation by accident, as they have few different rows.
     telling = left < EXACT and len(np.unique(block, axis=0)) > 2 * len(members)
-    return Relation(names, None) if telling else None
+    return relation if telling else None

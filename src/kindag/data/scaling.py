@@ -10,7 +10,7 @@ from kindag.data.features import Column, encode_features
 from kindag.data.raw_study import RawStudy
 from kindag.data.studies import Study
 from kindag.model.encoding import Encoding
-from kindag.names import listed
+from kindag.names import listed, match_names
 
 SMALLEST, LARGEST = 1e-70, 1e70  # squares of ratios between columns must not overflow
 
@@ -63,6 +63,8 @@ def build_study(
     raw: RawStudy, centred: Centred, scale: Floats, encoding: Encoding, columns: Mapping[str, Column], own_mean: bool
 ) -> Study:
     raw.values /= scale
+    shares = raw.table.counting_shares
+    names = match_names(raw.variables, shares) if shares else {}
     return Study(
         raw.table.study,
         raw.values,
@@ -75,4 +77,6 @@ def build_study(
         centred.missing,
         centred.subject_spread,
         raw.rows,
+        raw.totals / scale,
+        np.array([shares.get(names.get(name, ""), 0.0) for name in raw.variables]) if shares else None,
     )

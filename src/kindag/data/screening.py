@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kindag.arrays import Bools
+from kindag.data.compositions import depth_total, find_totals
 from kindag.data.feature_checks import confounding_gaps
 from kindag.data.features import Plan, encode_features, raw_features, read_column
 from kindag.data.limits import MIN_ROWS, check_variables
@@ -44,12 +45,14 @@ def screen_target(table: Table, features: Sequence[str], subject: str | None) ->
     if subject is None:
         _suggest_subject(raw, left_out.get("IDs or dates", []))
     raw.keep(columns=_screen(raw, features, is_target=True))
+    relations: list[Relation] = []
     while len(raw.variables) > 1 and (relations := find_relations(raw.values, np.arange(len(raw.variables)))):
         kept = _without_derived(raw, relations)
         if kept.all():
             break
         raw.keep(columns=kept)
     _require_variables(table, raw.variables, raw.notes)
+    _mark_totals(raw, relations)
     return raw
 
 
@@ -85,6 +88,7 @@ def screen_auxiliary(table: Table, target: RawStudy, features: Sequence[str], su
         target.notes.append(f"Left out {table.title}: fewer than two of the target's variables vary in it.")
         return None
     raw.blank(~usable)
+    _mark_totals(raw, relations)
     return raw
 
 
@@ -188,7 +192,17 @@ def _drop_sparse_rows(raw: RawStudy) -> None:
 
 def _is_derived(relation: Relation) -> bool:
     """Long relations come from filtering or normalising all columns, and the sparse fits never meet them."""
-    return relation.total is not None or len(relation.members) <= SHORT_TERMS + 1
+    return relation.total is not None or (len(relation.members) <= SHORT_TERMS + 1 and not relation.of_parts)
+
+
+def _mark_totals(raw: RawStudy, relations: Sequence[Relation]) -> None:
+    if depth := raw.table.depth:
+        raw.totals = depth_total(raw.values, raw.varying, depth.scale)
+        return
+    raw.totals = find_totals(raw.values, raw.varying, relations)
+    for parts in raw.totals:
+        names = listed(sorted(np.array(raw.variables)[parts != 0]))
+        raw.note(f"the columns {names} are parts of a fixed total. The default method allows for that.")
 
 
 def _without_derived(raw: RawStudy, relations: Sequence[Relation]) -> Bools:
@@ -207,9 +221,9 @@ def _without_derived(raw: RawStudy, relations: Sequence[Relation]) -> Bools:
     if sentences:
         kept[list(sentences)] = False
         raw.note(f"left out derived columns: {listed(sorted(sentences.values()), quote=False)}.")
-    elif _is_derived(relations[0]):
+    elif derived := next(filter(_is_derived, relations), None):
         raise raw.table.error(
-            f"the columns {listed(sorted(names[j] for j in relations[0].members))} are exact combinations of each "
+            f"the columns {listed(sorted(names[j] for j in derived.members))} are exact combinations of each "
             "other, so one of them was computed from the rest. Leave that one out with exclude."
         )
     return kept

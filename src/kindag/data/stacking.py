@@ -33,8 +33,5 @@ def stacked(parts: Sequence[Study]) -> Study:
 
 def _to_scale_of(target: Study, study: Study) -> Floats:
     """Per variable for subjects' series, which have no units of their own; otherwise one factor for the study."""
-    own, theirs = (
-        part.values.std(0, where=True if part.missing is None else ~part.missing) for part in (target, study)
-    )
-    ratios = own / np.maximum(theirs, 1e-100)
+    ratios = target.spreads / study.spreads
     return ratios if target.series else np.full_like(ratios, np.median(ratios[target.present]))

@@ -1,9 +1,10 @@
 """The checked form of the input."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from kindag.arrays import Bools, Floats, Ints
 from kindag.model.encoding import Encoding
@@ -28,6 +29,9 @@ class Study:
     missing: Bools | None = None  # cells of `values` that were not observed
     subject_spread: Floats | None = None  # for series, subjects x variables: each one's own standard deviation
     table_rows: Ints | None = None  # per row, its position in the table that it came from
+    # For each total that the rows have been divided by: how the variables would move with it. Zero outside its parts.
+    totals: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    counting_shares: Floats | None = None  # for transformed counts: the Poisson part of each variable's variance
 
     @property
     def n_rows(self) -> int:
@@ -42,6 +46,13 @@ class Study:
     def observed_shares(self) -> Floats:
         """Per variable, the share of its cells that are not gaps."""
         return np.ones(len(self.present)) if self.missing is None else 1 - self.missing.mean(0)
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """Per variable, the root mean square of its observed cells, or 1 if they are all zero."""
+        total = np.sum(self.values**2, 0, where=True if self.missing is None else ~self.missing)
+        squares = total / np.maximum(self.observed_shares * self.n_rows, 1)
+        return np.sqrt(np.where(squares > 0, squares, 1.0))
 
     def means(self, rows: Ints | Bools | slice = slice(None)) -> Floats:
         """Of the observed cells in these rows, or zero if there are none."""
@@ -77,6 +88,7 @@ class Studies:
     notes: tuple[str, ...] = ()
     shapeless: tuple[int, ...] = ()  # variables with so few values that their shape says nothing about direction
     n_columns: int = 0  # of the target's table, whatever their roles
+    unused: pd.DataFrame = field(default_factory=pd.DataFrame)  # the columns of that table that have none
 
     @property
     def all(self) -> tuple[Study, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kindag.arrays import Floats
+from kindag.depth import Depth
 from kindag.model.terms import Terms
 
 
@@ -35,6 +36,8 @@ class Encoding:
     subject: str | None = None
     series: bool = False  # subjects have long series, and each is centred and scaled
     transform: str | None = None  # that `kindag.read` applied to the variables
+    depth: Depth | None = None
+    two_valued: Mapping[int, tuple[float, float]] = field(default_factory=dict)  # a variable's lower and upper value
 
     @property
     def features(self) -> tuple[Feature, ...]:

@@ -36,6 +36,7 @@ class Fit:
     inputs: records.InputFiles | None = None
     observed: records.ObservedCells | None = None
     diagnostics: records.Diagnostics | None = None
+    factors: records.HiddenFactors | None = None
     studies: records.StudyRoles | None = None
     borrowing: records.Borrowing | None = None
     borrowing_bias: records.BorrowingBias | None = None

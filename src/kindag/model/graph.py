@@ -1,21 +1,23 @@
 """The fitted model: an immutable, sparse graph in the data's units."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kindag.arrays import Bools, Floats, Ints
 from kindag.errors import InputError
 from kindag.model.encoding import Encoding
+from kindag.model.splines import Curves
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
     """With y, covariates x and nuisance features z all measured from the target's means, node j follows
 
-        y_j = intercept_j + (x, z) . main_effects_j + sum over edges l -> j of ((1, x) . coefficients) y_l + e_j.
+        y_j = intercept_j + (x, z) . main_effects_j + sum over edges l -> j of ((1, x) . coefficients) y_l
+              + the curves of those edges + f . loadings_j + e_j,
+
+    where the hidden factors f are independent and standard normal.
 
     Arrays with one entry per edge are sorted by source, then target. A term that was not selected is zero.
     """
@@ -31,6 +33,8 @@ class Graph:
     main_effects: Floats  # (covariates + nuisance features) x variables
     noise_variance: Floats
     point: Floats  # per covariate: where `edge_weights` is read, measured from the target's mean
+    loadings: Floats  # hidden factors x variables
+    curves: Curves
     study_names: tuple[str, ...] = ()  # of the auxiliary studies
 
     def __post_init__(self) -> None:
@@ -56,11 +60,21 @@ class Graph:
             main_effects=np.zeros((q + len(encoding.nuisance), p)),
             noise_variance=np.ones(p) if noise_variance is None else np.array(noise_variance, float),
             point=np.zeros(q),
+            loadings=np.zeros((0, p)),
+            curves=Curves.none(),
         )
 
     @property
     def variables(self) -> tuple[str, ...]:
         return self.encoding.variables
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        """Names that no variable has."""
+        names = tuple(f"factor{k + 1}" for k in range(len(self.loadings)))
+        while set(names) & set(self.variables):
+            names = tuple(f"hidden_{name}" for name in names)
+        return names
 
     @property
     def edge_weights(self) -> Floats:
@@ -80,6 +94,20 @@ class Graph:
     def standard_coefficients(self) -> Floats:
         """The coefficients with the variables and the covariates in the target's standard deviations."""
         return self.coefficients * self.standardising[:, None] * [1.0, *(f.scale for f in self.encoding.covariates)]
+
+    @property
+    def standard_loadings(self) -> Floats:
+        return self.loadings / self.encoding.scale
+
+    @property
+    def curved_edges(self) -> Ints:
+        """For each curve, its edge."""
+        p = len(self.variables)
+        return np.searchsorted(self.source * p + self.target, self.curves.source * p + self.curves.target)
+
+    @property
+    def nonlinear(self) -> Bools:
+        return np.isin(np.arange(len(self.source)), self.curved_edges)
 
     def matrix(self, per_edge: np.ndarray | None = None) -> np.ndarray:
         """One value per edge (by default its weight) as a dense matrix, row = cause."""
@@ -107,19 +135,3 @@ class Graph:
         for depth, nodes in enumerate(self.layers()):
             depths[nodes] = depth
         return depths
-
-    def propagate(self, noise: Floats, covariates: Floats, fixed: Mapping[int, Floats] | None = None) -> Floats:
-        """Ancestral sampling: turn standardised noise, variables x rows, into values, in place.
-
-        `covariates` is rows x features. It, the values and the `fixed` values of nodes count from the target's means.
-        """
-        p, fixed = len(self.variables), fixed or {}
-        noise *= np.sqrt(self.noise_variance)[:, None]
-        incoming = [csr_array((weights, (self.target, self.source)), shape=(p, p)) for weights in self.coefficients.T]
-        for layer in reversed(self.layers()):
-            noise[layer] += self.intercept[layer, None] + self.main_effects[: len(self.point), layer].T @ covariates.T
-            for weights, modifier in zip(incoming, (1.0, *covariates.T), strict=True):
-                noise[layer] += weights[layer] @ noise * modifier
-            for node in fixed.keys() & set(layer):
-                noise[node] = fixed[node]
-        return noise

@@ -56,6 +56,17 @@ class Diagnostics:
 
 
 @dataclass(frozen=True, eq=False)
+class HiddenFactors:
+    """Per factor: its share of the variance, on how many variables it acts, and the unused column that it tracks."""
+
+    factor: Texts
+    variance_share: Floats
+    variables: Ints
+    tracks: Texts
+    r_squared: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class StudyRoles:
     """Per auxiliary study: what was taken from it, and the transfer paper's measures of its similarity."""
 

@@ -75,4 +75,5 @@ def with_index_column(table: Table) -> Table:
     names = [label(name) if name is not None else f"Unnamed: {k}" for k, name in enumerate(index.names)]
     if (index.names == [None] and index.dtype.kind == "i") or set(names) & set(table.names):
         return table
-    return replace(table, frame=table.frame.rename_axis(names).reset_index())
+    labels = index.to_frame(index=False).set_axis(names, axis=1)
+    return replace(table, frame=pd.concat([labels, table.frame.reset_index(drop=True)], axis=1))

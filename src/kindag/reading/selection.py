@@ -12,7 +12,7 @@ import pandas as pd
 from kindag.errors import InputError
 from kindag.names import as_names, folded, label, match_names, matching, suggestion
 from kindag.reading.numbers import blank_sentinels, numbers_or_error, parse_numbers
-from kindag.reading.table import Table
+from kindag.reading.table import SetAside, Table
 
 _CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -80,9 +80,13 @@ def expand_patterns(patterns: Iterable[str], tables: Sequence[Table], option: st
 
 def select_columns(table: Table, columns: Sequence[str] | None, exclude: Sequence[str], keep: Sequence[str]) -> Table:
     """Columns that have a role, or were joined, stay even if `columns` does not name them."""
-    excluded = set(match_names(exclude, table.names).values())
+    excluded = named = set(match_names(exclude, table.names).values())
     if columns is not None:
         table = replace(table, chosen=list(match_names(columns, table.names).values()))
         staying = {*table.chosen, *table.joined, table.subject, *match_names(keep, table.names).values()}
-        excluded |= set(table.names) - staying
-    return table.with_columns([j for j, name in enumerate(table.names) if name not in excluded]) if excluded else table
+        excluded = excluded | (set(table.names) - staying)
+    if not excluded:
+        return table
+    gone = table.frame.columns.isin(excluded)
+    aside = table.frame.iloc[:, gone & (table.frame.columns.isin(named) | ~table.numeric)]
+    return replace(table.with_columns(np.flatnonzero(~gone)), set_aside=SetAside(aside))

@@ -51,7 +51,8 @@ def read(
     where: the rows to keep, such as "diagnosis=autism", ["age<18", "site=KKI,NYU"] or {"sex": "female"}.
     columns, exclude: the columns to keep and to leave out. Wildcards such as "Mean_*" work. With
         `transpose`, `exclude` also takes the file's own columns.
-    transform: "log" (which is "log1p" if there are zeros), "log1p" or "rank".
+    transform: "log" (which is "log1p" if there are zeros), "log1p", "rank", or "counts", which removes
+        sequencing depth and takes logarithms.
     top_variable: keep only this many variables, those with the largest variance.
     keep: covariates and other columns that `columns`, `transform` and `top_variable` must leave alone.
 
@@ -94,12 +95,15 @@ def read_studies(
         tables = _split(tables, study_column, target_study)
     if conditions := parse_conditions(where):
         tables = _filtered(tables, conditions)
-    if as_names(columns) or exclude:
-        wanted = expand_patterns(as_names(columns), tables[:1], "columns") or None
-        unwanted = expand_patterns(exclude, tables, "exclude")
-        tables = [select_columns(table, wanted, unwanted, as_names(keep)) for table in tables]
+    wanted = expand_patterns(as_names(columns), tables[:1], "columns") or None
+    unwanted = expand_patterns(exclude, tables, "exclude")
+    # A row's depth counts the genes that `columns` does not choose as well.
+    whole = (
+        [select_columns(table, None, unwanted, ()) for table in tables] if transform == "counts" and wanted else None
+    )
+    tables = [select_columns(table, wanted, unwanted, as_names(keep)) for table in tables]
     if transform is not None or top_variable is not None:
-        tables = transform_tables(tables, transform, top_variable, as_names(keep))
+        tables = transform_tables(tables, transform, top_variable, as_names(keep), whole)
     return tables[0].to_frame(), {table.study: table.to_frame() for table in tables[1:]}
 
 

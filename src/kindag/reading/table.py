@@ -9,8 +9,19 @@ import numpy as np
 import pandas as pd
 
 from kindag.arrays import row_chunks
+from kindag.depth import Depth
 from kindag.errors import InputError
 from kindag.names import is_unnamed, label, listed, match_names, names_identifier, suggestion
+
+
+@dataclass(frozen=True, eq=False)
+class SetAside:
+    """Columns that the user left out, with which hidden factors are compared. A pickled frame does not hold them."""
+
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return SetAside, ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +39,9 @@ class Table:
     # Per column and stray text: the cell as it was written, and where.
     strays: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     excluded: Sequence[str] = ()  # the patterns of `exclude` that were applied before transposing
+    depth: Depth | None = None
+    counting_shares: Mapping[str, float] = field(default_factory=dict, compare=False)  # of variance, by column
+    set_aside: SetAside = field(default_factory=SetAside, compare=False)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> "Table":
@@ -40,7 +54,7 @@ class Table:
         return frame
 
     def has_origin_of(self, other: "Table") -> bool:
-        return all(vars(self)[part.name] == vars(other)[part.name] for part in fields(self)[1:])
+        return all(vars(self)[part.name] == vars(other)[part.name] for part in fields(self)[1:] if part.compare)
 
     @cached_property
     def names(self) -> list[str]:
@@ -121,7 +135,9 @@ class ReadFrame(pd.DataFrame):
         return ReadFrame
 
     def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> "ReadFrame":
+        known = self.origin
         super().__finalize__(other, method, **options)
+        self.origin = self.origin or known  # arithmetic ends with its second operand
         if method == "concat":
             first, *rest = (part.origin if isinstance(part, ReadFrame) else None for part in other.objs)
             self.origin = first if first and all(part and part.has_origin_of(first) for part in rest) else None

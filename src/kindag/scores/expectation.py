@@ -1,4 +1,4 @@
-"""The E-step: the distribution of each row's missing cells given its other cells, under a graph with Gaussian noise.
+"""The E-step: the distribution of each row's missing cells given its other cells, under a linear graph.
 
 A row's standardised residuals e are linear in its missing cells, e + A d. So those cells have the precision A'A, and
 their expected values minimise |e + A d|². Cells that share no equation are independent, and are solved apart.
@@ -18,6 +18,8 @@ from kindag.regression.cholesky import eliminate, inverse_column, solve
 from kindag.runtime.jobs import checkpoint
 from kindag.runtime.kernels import Index, kernel, subroutine
 from kindag.scores.residuals import residuals, standard_noise
+
+NOWHERE = np.zeros((0, 0))
 
 
 class Expectation(NamedTuple):
@@ -43,19 +45,8 @@ def expect(graph: Graph, study: Study) -> Expectation:
     """Whatever the study holds in its gaps is ignored."""
     values, variance = study.values.copy(), np.zeros(study.values.shape, np.float32)
     scatter = np.zeros((len(graph.encoding.terms),) * 2)
-    total = _condition_study(graph, study, values, variance, scatter)
+    total = condition(graph, study, values, variance, scatter)
     return Expectation(graph, replace(study, values=values), variance, scatter, total)
-
-
-def log_likelihood(graph: Graph, study: Study) -> float:
-    """The mean Gaussian log-likelihood of a row's observed cells.
-
-    It is a density in the data's units, except for long series: each subject has been rescaled, so there it is
-    a density of standardised series, which can be compared between models with different common scales.
-    """
-    nowhere = np.zeros((0, 0))
-    per_row = _condition_study(graph, study, nowhere, nowhere.astype(np.float32), nowhere) / study.n_rows
-    return per_row if graph.encoding.series else per_row - float(study.observed_shares @ np.log(graph.encoding.scale))
 
 
 def with_drawn_gaps(graph: Graph, study: Study) -> Study:
@@ -65,13 +56,17 @@ def with_drawn_gaps(graph: Graph, study: Study) -> Study:
     """
     values, noise = study.values.copy(), np.empty(study.values.shape)
     noise[np.ix_(rows_by_size(study), variable_order(study))] = np.random.default_rng(0).standard_normal(noise.shape)
-    nowhere = np.zeros((0, 0))
-    _condition_study(graph, study, values, nowhere.astype(np.float32), nowhere, noise * np.sign((values**3).sum(0)))
+    condition(graph, study, values, aim=noise * np.sign((values**3).sum(0)))
     return replace(study, values=values, missing=None)
 
 
-def _condition_study(
-    graph: Graph, study: Study, values: Floats, variance: Floats, scatter: Floats, aim: Floats | None = None
+def condition(
+    graph: Graph,
+    study: Study,
+    values: Floats = NOWHERE,
+    variance: Floats = NOWHERE,
+    scatter: Floats = NOWHERE,
+    aim: Floats | None = None,
 ) -> float:
     """Return the log-likelihood, and fill in those of the three arrays that are not empty.
 
@@ -88,7 +83,9 @@ def _condition_study(
         deviance += np.vdot(left, left)
         if part.missing is not None:
             given = part.modifiers, np.ascontiguousarray(part.missing), left, int(part.missing.sum(1).max())
-            deviance += _condition_rows(entries, of_parent, *given, values[rows], variance[rows], scatter)
+            deviance += _condition_rows(
+                entries, of_parent, *given, values[rows], variance[rows].astype(np.float32, copy=False), scatter
+            )
     return -0.5 * float(deviance)
 
 

@@ -18,15 +18,17 @@ def reliability(own_variance: Floats, uncertain_share: Floats) -> Floats:
 
 def reliabilities(gaps: Expectation, graph: Graph) -> Floats:
     """Rows x variables, of the graph's residuals."""
-    squares = gaps.study.modifiers**2
-    uncertain = sum(gaps.variance @ matrix**2 * squares[:, [c]] for c, matrix in enumerate(weight_matrices(graph)))
-    return reliability(gaps.variance, uncertain / standard_noise(graph))
+    squares, variance = gaps.study.modifiers**2, gaps.variance[:, : len(graph.variables)]
+    uncertain = sum(variance @ matrix**2 * squares[:, [c]] for c, matrix in enumerate(weight_matrices(graph)))
+    found = reliability(variance, uncertain / standard_noise(graph))
+    np.multiply.at(found.T, graph.curves.target, variance.T[graph.curves.source] == 0)
+    return found
 
 
-def information_shares(gaps: Expectation) -> Floats:
-    """Variables x variables. It is symmetric, so that gaps favour neither direction of an edge."""
-    observed = (gaps.variance == 0).astype(np.float32)
-    one_way = reliabilities(gaps, gaps.model).T.astype(np.float32) @ observed / len(observed)
+def information_shares(gaps: Expectation, p: int) -> Floats:
+    """Between the first p variables. It is symmetric, so that gaps favour neither direction of an edge."""
+    observed = (gaps.variance[:, :p] == 0).astype(np.float32)
+    one_way = reliabilities(gaps, gaps.model)[:, :p].T.astype(np.float32) @ observed / len(observed)
     return np.sqrt(one_way * one_way.T)
 
 

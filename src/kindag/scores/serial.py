@@ -5,7 +5,7 @@ import numpy as np
 from kindag.arrays import Floats
 from kindag.data.studies import Study
 from kindag.model.graph import Graph
-from kindag.scores.residuals import residuals
+from kindag.scores.residuals import noise_estimates
 
 FIRST_CELLS, MIN_ROWS = 200_000, 1000
 NEGLIGIBLE = 0.1
@@ -15,7 +15,7 @@ CHANCE = 4.0  # standard errors of a mean over the variables
 def autocorrelations(graph: Graph, study: Study) -> Floats:
     """Of each variable's residual at lag one, within subjects. Gaps must be at their expected values."""
     head = study.take(slice(_first_rows(study)))
-    noise = residuals(graph, head)
+    noise = noise_estimates(graph, head)
     noise -= noise.mean(0)
     earlier, later = noise[:-1], noise[1:]
     if head.subjects is not None:

@@ -25,21 +25,21 @@ def supported_terms(designs: Sequence[Design], node: int, terms: Ints) -> Ints:
     """
     terms, table = np.asarray(terms, np.intp), designs[0].terms
     designs = [design for design in designs if design.study.present[node]]
-    slopes = terms[table.is_slope[terms]]
+    slopes = terms[table.modifier[terms] > 0]
     if not len(slopes) or all(design.study.subjects is None for design in designs):
         return terms
     judged = per_subject_covariates(designs)[table.modifier[slopes] - 1]
     if not judged.any():
         return terms
     sums = [_slope_sums(design, node, np.unique(table.parent[terms]), slopes) for design in designs]
-    level = min(FALSE_SLOPES / (table.is_slope.sum() * (table.n_variables - 1) / 2), LARGEST_LEVEL)
+    level = min(FALSE_SLOPES / (np.count_nonzero(table.modifier) * (table.n_variables - 1) / 2), LARGEST_LEVEL)
     kept = np.arange(len(slopes))
     while judged[kept].any():
         chances = _p_values(sums, kept) * judged[kept]
         if chances.max() <= level:
             break
         kept = np.delete(kept, chances.argmax())
-    return terms[~table.is_slope[terms] | np.isin(terms, slopes[kept])]
+    return terms[(table.modifier[terms] == 0) | np.isin(terms, slopes[kept])]
 
 
 class _SlopeSums(NamedTuple):

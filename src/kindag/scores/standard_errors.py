@@ -53,10 +53,12 @@ def informative_columns(design: Design, node: int, terms: Ints) -> Floats:
     if uncertainty is None:
         return columns
     fit = regress_last(design.gram_of(both))
-    uncertain = uncertainty[:, :-1] @ fit.coefficients**2 * design.free_rows / fit.residual_sum
+    pull = uncertainty[:, :-1] * fit.coefficients * design.free_rows / fit.residual_sum
+    uncertain = pull @ fit.coefficients
     root = np.sqrt(reliability(uncertainty[:, -1], uncertain))
     residual = np.divide(columns @ np.append(-fit.coefficients, 1.0), root, out=np.zeros(len(root)), where=root > 0)
     columns *= root[:, None]
+    columns[:, :-1] -= pull * residual[:, None]  # an expected value has been drawn towards the node's own residual
     columns[:, -1] = columns[:, :-1] @ fit.coefficients + residual
     return columns
 

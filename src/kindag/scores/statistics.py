@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from kindag.data.data_order import rows_by_size
 from kindag.data.studies import Study
 from kindag.model.terms import Terms
 from kindag.scores.design import Design
+from kindag.scores.factor_analysis import Factors
 
 SHAPE_ROWS = 4096  # the shape of a residual is judged on at most this many rows
 ODD_SUBJECTS = 2.0
@@ -28,6 +30,7 @@ class Statistics:
     uncertainty: Floats  # the same shape: the variance that a gap leaves in each cell; no rows without gaps
     observed_share: float  # of the information on a typical edge
     pair_information: Floats  # variables x variables, or one for all: that on each edge, against the typical one
+    counting: Floats  # per variable: the part of its sum of squares that is Poisson noise
     usable: Bools  # per term
     confounded: Bools  # per node: it depends on a covariate that this study did not record
     n_series: int  # subjects with a long series; 0 if the rows are not series
@@ -59,16 +62,52 @@ class Statistics:
         """
         return 1 + ODD_SUBJECTS / self.n_series if self.n_series else 1.0
 
-    def weighted(self, weight: float) -> "Statistics":
-        """With each row counting so many times."""
-        return replace(self, gram=self.gram * weight, effective_rows=self.effective_rows * weight)
+    @cached_property
+    def excess_kurtosis(self) -> Floats:
+        """Per term, or zero for a light tail."""
+        squares = self.rows * self.rows
+        fourth = np.einsum("ij,ij->i", squares, squares) * squares.shape[1]
+        return np.maximum(fourth / (squares.sum(1) ** 2 + np.float32(1e-30)) - 3, 0)
+
+    def adjusted(self, factors: Factors) -> "Statistics":
+        """With the hidden factors projected out."""
+        if not len(factors.slab):
+            return self
+        products = (self.gram @ factors.weights).T
+        slopes = factors.slopes(products, self.effective_rows)
+        halves = factors.half_products(products, slopes, self.effective_rows)
+        gram = self.gram - np.vstack([halves, slopes]).T @ np.vstack([slopes, halves])
+        return replace(self, gram=gram, rows=self.rows - self.common_rows(factors))
+
+    def common_rows(self, factors: Factors) -> Floats:
+        """The factors' part of the rows."""
+        slopes = factors.slopes((self.gram @ factors.weights).T, self.effective_rows)
+        return slopes.T.astype(np.float32) @ (factors.weights.T.astype(np.float32) @ self.rows)
+
+    def with_rows(self, most: int) -> "Statistics":
+        if self.rows.shape[1] <= most:
+            return self
+        kept = _spaced(self.rows.shape[1], most)
+        rows, uncertainty = (
+            self.rows.take(kept, 1),
+            self.uncertainty.take(kept, 1) if self.uncertainty.size else self.uncertainty,
+        )
+        return replace(
+            self, rows=rows - rows.mean(1, keepdims=True), uncertainty=uncertainty, row_series=self.row_series[:0]
+        )
 
     def rescaled(self, factors: Floats) -> "Statistics":
         """With each variable multiplied by its factor."""
         per_term = factors[self.terms.parent]
         per_row = per_term[:, None].astype(np.float32)
         gram = self.gram * per_term * per_term[:, None]
-        return replace(self, gram=gram, rows=self.rows * per_row, uncertainty=self.uncertainty * per_row**2)
+        return replace(
+            self,
+            gram=gram,
+            rows=self.rows * per_row,
+            uncertainty=self.uncertainty * per_row**2,
+            counting=self.counting * factors**2,
+        )
 
 
 def sampled_rows(study: Study) -> Ints:
@@ -78,7 +117,7 @@ def sampled_rows(study: Study) -> Ints:
 
 def statistics_of(design: Design, variables: Ints, member: int = 0) -> Statistics:
     """With the design's variables in the given order."""
-    terms, columns, study = design.terms, design.terms.permuted(variables), design.study
+    terms, columns, study = design.terms.reordered(variables), design.terms.permuted(variables), design.study
     gram = design.gram_of(columns)
     gram *= design.effective_fraction
     # A covariate that is constant here only repeats the baseline terms.
@@ -86,6 +125,8 @@ def statistics_of(design: Design, variables: Ints, member: int = 0) -> Statistic
     present = study.present[variables] & (gram.diagonal()[: len(variables)] > 0)
     sampled = sampled_rows(study)
     (rows, uncertainty), shares = design.row_tables(columns, sampled), design.pair_information
+    information = np.ones((1, 1)) if shares is None else shares[np.ix_(variables, variables)] / design.observed_share
+    counting = 0.0 if study.counting_shares is None else study.counting_shares
     series = study.subjects if study.series and study.subjects is not None else np.empty(0, np.intp)
     return Statistics(
         members=(member,),
@@ -96,10 +137,9 @@ def statistics_of(design: Design, variables: Ints, member: int = 0) -> Statistic
         rows=rows,
         uncertainty=uncertainty,
         observed_share=design.observed_share,
-        pair_information=np.ones((1, 1))
-        if shares is None
-        else shares[np.ix_(variables, variables)] / design.observed_share,
-        usable=varies[terms.modifier] & present[terms.parent],
+        pair_information=information,
+        counting=(counting * study.spreads**2)[variables] * present * design.effective_rows,
+        usable=varies[terms.modifier] & present[terms.parent] & (gram.diagonal() > 0),
         confounded=np.zeros(len(variables), bool),
         n_series=len(np.unique(series)),
         row_series=series[sampled] if len(series) else series,
@@ -130,6 +170,7 @@ def combined(parts: Sequence[Statistics]) -> Statistics:
         observed_share=float(np.average([part.observed_share for part in parts], weights=sizes)),
         pair_information=np.asarray(sum(part.pair_information * part.effective_rows for part in parts))
         / effective_rows,
+        counting=np.sum([part.counting for part in parts], axis=0),
         usable=np.any([part.usable for part in parts], axis=0),
         confounded=np.any([part.confounded for part in parts], axis=0),
         n_series=sum(part.n_series for part in parts),
@@ -137,6 +178,6 @@ def combined(parts: Sequence[Statistics]) -> Statistics:
     )
 
 
-def _spaced(n_rows: int) -> Ints:
-    count = min(n_rows, SHAPE_ROWS)
+def _spaced(n_rows: int, most: int = SHAPE_ROWS) -> Ints:
+    count = min(n_rows, most)
     return (2 * np.arange(count) + 1) * n_rows // (2 * count)

@@ -67,11 +67,15 @@ def residual_sums(statistics: Statistics, unmix: csr_array) -> Floats:
 
 def log_likelihood(statistics: Statistics, graph: Solution, shaped: Bools) -> float:
     """Against independent Gaussian variables, with each weight's chance gain taken off."""
-    p, sizes = statistics.n_variables, np.bincount(graph.node, minlength=statistics.n_variables)
+    sizes = np.bincount(graph.node, minlength=statistics.n_variables)
     noise = residual_sums(statistics, unmixing(statistics, graph)) / rows_left(statistics, sizes)
+    gaussian = -0.5 * statistics.effective_rows * np.log(noise / statistics.spread**2)[statistics.present].sum()
+    return float(gaussian) + shape_total(statistics, graph, shaped)
+
+
+def shape_total(statistics: Statistics, graph: Solution, shaped: Bools) -> float:
+    """What the residuals' shapes add to the Gaussian log-likelihood."""
+    p, sizes = statistics.n_variables, np.bincount(graph.node, minlength=statistics.n_variables)
     score = node_score(statistics, shaped, np.zeros((p, len(statistics.terms)), np.float32), np.zeros(sizes.max() + 1))
     work, sets = new_workspace(score), np.split(graph.term.astype(np.int32), np.cumsum(sizes))
-    shape = sum(set_cost(score, work, node, sets[node])[1] for node in np.flatnonzero(statistics.present))
-    return float(
-        shape - 0.5 * statistics.effective_rows * np.log(noise / statistics.spread**2)[statistics.present].sum()
-    )
+    return sum(set_cost(score, work, node, sets[node])[1] for node in np.flatnonzero(statistics.present))

@@ -7,10 +7,11 @@ from kindag.regression.stepwise import select_terms
 from kindag.runtime.jobs import checkpoint
 from kindag.scores.statistics import Statistics
 from kindag.search.estimates import unmixing
+from kindag.search.misfit import exceeds_chance, residual_squares
 from kindag.search.moves import GIVE_UP
 from kindag.search.solution import Solution
 
-SUSPECT = 3.0  # standard deviations
+MAX_SUSPECTS = 10
 GROWTH = 1.25  # of a set, beyond the terms that the node and its children have now
 
 
@@ -21,9 +22,10 @@ def with_large_sets(statistics: Statistics, solution: Solution, allowed: Bools) 
     """
     p, n, selected, found = statistics.n_variables, statistics.effective_rows, solution.selected(statistics.terms), []
     gram, costs = np.ascontiguousarray(statistics.gram[:p, :p]), _extended_bic(p, n)
+    patience = GIVE_UP + 2 * p * (p < n)  # nats: enough to reach the full regression, if there is one
     for node in _suspects(statistics, solution):
         checkpoint()
-        terms = select_terms(gram, node, costs, allowed[node, :p], patience=2 * GIVE_UP / n).terms
+        terms = select_terms(gram, node, costs, allowed[node, :p], patience=2 * patience / n).terms
         family = np.isin(solution.node, [node, *solution.node[solution.term == node]])
         if len(terms) > GROWTH * np.count_nonzero(family) + 1:
             selected[node, :p], selected[:, statistics.terms.of_parent[node]] = False, False
@@ -36,15 +38,12 @@ def with_large_sets(statistics: Statistics, solution: Solution, allowed: Bools) 
 
 def _extended_bic(p: int, n: float) -> Floats:
     """Each further term's cost in log RSS. Sets of one size share a prior, and the rows that are left count."""
-    size = np.arange(min(p - 1, int(n / 2)))
+    size = np.arange(min(p - 1, int(0.75 * n)))
     return (np.log(n) + 2 * np.log(np.maximum((p - 1 - size) / (size + 1), 1))) / (n - size - 1)
 
 
 def _suspects(statistics: Statistics, solution: Solution) -> Ints:
     """The nodes whose residuals are correlated with all the others' together more than chance explains."""
-    unmix, count = unmixing(statistics, solution), max(int(statistics.present.sum()) - 1, 1)
-    squares = unmix @ (unmix @ statistics.gram).T
-    precision = statistics.present / np.maximum(squares.diagonal(), 1e-100)
-    squares *= squares
-    chi_square = statistics.effective_rows * (squares @ precision * precision - 1)
-    return np.flatnonzero(chi_square > count + SUSPECT * np.sqrt(2 * count))
+    squares = residual_squares(statistics, unmixing(statistics, solution))
+    worst = np.argsort(-squares, kind="stable")[:MAX_SUSPECTS]
+    return worst[exceeds_chance(squares[worst], statistics.present.sum() - 1)]

@@ -13,7 +13,7 @@ MAX_RATE = 0.5
 
 def first_prior(terms: Terms) -> Floats:
     """Minus the log prior odds of each term."""
-    rivals = np.where(terms.is_slope, len(terms), terms.n_variables)
+    rivals = np.where(terms.kind > 0, len(terms), terms.n_variables)
     return np.tile(FIRST_GUESS * np.log(np.maximum(rivals, 10), dtype=np.float32), (terms.n_variables, 1))
 
 
@@ -26,11 +26,9 @@ def learned_prior(solution: Solution, terms: Terms) -> Floats:
     density = (edges + 1) / (pairs + max(p, 10) ** FIRST_GUESS)
     rate = np.multiply(float(density) * _propensity(joined, 1), _propensity(joined, 0))
     rate = np.repeat(rate[:, None, :], selected.shape[1], axis=1)
-    if terms.n_modifiers > 1:
+    if terms.n_kinds > 1:
         count = selected.sum(1, keepdims=True)
-        alone = (selected & (count == 1)).sum((0, 2)) + np.append(
-            1.0, np.full(terms.n_modifiers - 1, 1 / terms.n_modifiers)
-        )
+        alone = (selected & (count == 1)).sum((0, 2)) + np.append(1.0, np.full(terms.n_kinds - 1, 1 / terms.n_kinds))
         rate *= (alone / alone.sum()).astype(np.float32)[:, None]
         accompanied = count > selected
         beside = ((selected & accompanied).sum((0, 2)) + 0.1) / (accompanied.sum((0, 2)) + 10)

@@ -1,6 +1,6 @@
 """Search one study's statistics for its graph, learning the prior on terms along the way."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +9,14 @@ from kindag.arrays import Bools, Floats
 from kindag.data.constraints import Constraints, topological_order
 from kindag.scores.node_score import BARRED, NodeScore, node_score
 from kindag.scores.statistics import Statistics
+from kindag.search.counting_noise import denoised
 from kindag.search.estimates import estimates
 from kindag.search.large_sets import with_large_sets
 from kindag.search.local_search import LocalSearch
 from kindag.search.long_moves import with_stretches_reversed
 from kindag.search.prior import first_prior, learned_prior
 from kindag.search.solution import Solution
-from kindag.search.starts import chained_order, elimination_orders
+from kindag.search.starts import elimination_orders, spanning_tree
 
 MIN_SPARE_ROWS = 2.5
 FEWEST_PERTURBATIONS = 50
@@ -35,6 +36,8 @@ class Searcher:
     seed: int = 0
     deadline: float = np.inf
     candidates: Bools | bool = True  # nodes x terms
+    thorough: bool = True  # try other starts and long moves
+    denoise: bool = False  # allow for the noise in counts
 
     def search(
         self,
@@ -44,9 +47,22 @@ class Searcher:
         prior_graph: Solution | None = None,
     ) -> LocalSearch:
         """Search, learn the prior from the graph found (or from `prior_graph`), and search again."""
+        *_, last = self.steps(statistics, start, advice, prior_graph)
+        return last
+
+    def steps(
+        self,
+        statistics: Statistics,
+        start: Solution | None = None,
+        advice: Advice | None = None,
+        prior_graph: Solution | None = None,
+    ) -> Iterator[LocalSearch]:
+        """The same search, after its first descent and at its end."""
+        statistics = denoised(statistics) if self.denoise else statistics
         rng, terms, p = np.random.default_rng(self.seed), statistics.terms, statistics.n_variables
         allowed, known = self._allowed(statistics), self.constraints.order is not None
-        solution = start or Solution(chained_order(statistics))
+        first = start or spanning_tree(statistics)
+        solution = start or Solution(first.order)
         for stage, effort in enumerate(self.stages):
             prior = learned_prior(prior_graph or solution, terms) if stage or start else first_prior(terms)
             if start and not (stage or prior_graph):
@@ -61,20 +77,36 @@ class Searcher:
                 others += suggested if stage == 0 else []
             score = self._score(statistics, cost, allowed)
 
+            # The tree is rooted first, or a descent would patch its reversed stretches with more edges.
+            if not (stage or start) and self.thorough and (rooted := with_stretches_reversed(score, terms, first)):
+                solution = Solution(rooted.order)
             best = _cheapest(self._begin(statistics, score, trial).descend() for trial in (solution, *others))
-            if stage == 0 and not known and len(best.solution.term) > DENSE * p:
+            if stage == 0 and self.thorough and not (known or terms.curved) and len(best.solution.term) > DENSE * p:
                 orders = elimination_orders(statistics, self.shaped, self.penalty * float(cost[:, :p].mean()))
                 placed = (self._begin(statistics, score, Solution(order)).place() for order in orders)
                 best = _cheapest([best, *placed]).descend()
-            count = effort * max(p, FEWEST_PERTURBATIONS) * DENSE / max(len(best.solution.term) / p, DENSE)
+            if stage == 0:
+                yield best
+            # Curves make each perturbation dearer, and leave fewer directions in doubt.
+            count = (
+                effort
+                * max(p * float(np.mean(terms.basis == 0)), FEWEST_PERTURBATIONS)
+                * DENSE
+                / max(len(best.solution.term) / p, DENSE)
+            )
             solution = best.perturb(rng.random((0 if known else round(count), 3))).solution
             if not solution.finished:
-                return best
-        while not known and (turned := with_stretches_reversed(score, terms, best.solution)):
+                break
+        while (
+            self.thorough
+            and not known
+            and best.solution.finished
+            and (turned := with_stretches_reversed(score, terms, best.solution))
+        ):
             best, before = _cheapest([best, self._begin(statistics, score, turned).descend()]), best
             if best is before:
                 break
-        return best
+        yield best
 
     def _begin(self, statistics: Statistics, score: NodeScore, start: Solution) -> LocalSearch:
         precedes = self.constraints.precedes
@@ -89,9 +121,10 @@ class Searcher:
 
     def _score(self, statistics: Statistics, cost: Floats, allowed: Bools) -> NodeScore:
         terms, p, information = statistics.terms, statistics.n_variables, statistics.pair_information
-        # Where gaps leave less information than the Gram matrix counts, a term's gain is overstated by as much.
+        # Where a pair holds less information than the Gram matrix counts, a term's gain is overstated by as much.
         factor = (self.penalty / np.where(information > 0, information, 1.0)).astype(np.float32)
-        penalty = np.where(allowed, terms.merge(terms.split(cost) * factor[:, None]), np.float32(BARRED))
+        cost = _with_heavy_tails(cost, statistics) * (factor if factor.size == 1 else factor[:, terms.parent])
+        penalty = np.where(allowed, cost, np.float32(BARRED))
         penalty[:, :p][self.constraints.required.T] = -BARRED
         # Each term uses up a row, so chance gains grow with the set. This keeps p > n from fitting perfectly.
         free = statistics.free_rows * statistics.observed_share
@@ -100,6 +133,19 @@ class Searcher:
         usual = 0.5 * np.log(statistics.effective_rows) + np.log(max(p, 10))
         size_cost = np.append(0.0, np.cumsum(usual * (free / np.maximum(free - size - MIN_SPARE_ROWS + 1, 0.5) - 1)))
         return node_score(statistics, self.shaped, penalty, size_cost)
+
+
+def _with_heavy_tails(cost: Floats, statistics: Statistics) -> Floats:
+    """The gain that is as rare by chance as `cost` is among Gaussian columns.
+
+    In columns that a few rows dominate, one coincidence makes a large correlation. The sum of products then has jumps,
+    whose size b follows from the kurtoses. Its Chernoff bound reaches c nats at a gain of about c √(1 + c b² / 3).
+    """
+    excess = statistics.excess_kurtosis
+    stretch = np.outer(excess[: statistics.n_variables] / np.float32(3 * statistics.free_rows), excess)
+    stretch *= np.maximum(cost, 0)
+    stretch += 1
+    return cost * np.sqrt(stretch, out=stretch)
 
 
 def _cheapest(searches: Iterable[LocalSearch]) -> LocalSearch:

@@ -11,23 +11,25 @@ from kindag.regression.least_squares import invert
 from kindag.runtime.jobs import checkpoint
 from kindag.scores.shape import shape_gain
 from kindag.scores.statistics import Statistics
+from kindag.search.solution import Solution
 
 MAX_ELIMINATED = 1000  # variables; the work grows with their cube
 BEAM_CELLS = 1 << 23  # bounds width x candidates x variables³
 MAX_WIDTH, MAX_CANDIDATES = 16, 8
 
 
-def chained_order(statistics: Statistics) -> Ints:
-    """Next comes the variable that is most correlated with one already placed."""
+def spanning_tree(statistics: Statistics) -> Solution:
+    """Next comes the variable that is most correlated with one already placed, which is its parent."""
     p, spread = statistics.n_variables, statistics.spread
     strength = np.square(statistics.gram[:p, :p] / spread / spread[:, None], dtype=np.float32)
     order, pull = [int(strength.sum(0).argmax())], np.zeros(p, np.float32)
-    placed = np.zeros(p, bool)
+    parent = np.full(p, -1)
     for _ in range(p - 1):
-        placed[order[-1]] = True
-        np.maximum(pull, strength[order[-1]], out=pull)
-        order.append(int(np.where(placed, -1, pull).argmax()))
-    return np.array(order)
+        pull[order[-1]] = -1
+        closer = (strength[order[-1]] > pull) & (pull >= 0)
+        pull[closer], parent[closer] = strength[order[-1], closer], order[-1]
+        order.append(int(pull.argmax()))
+    return Solution(np.array(order), np.flatnonzero(parent >= 0), parent[parent >= 0])
 
 
 def elimination_orders(statistics: Statistics, shaped: Bools, edge_cost: float) -> list[Ints]:

@@ -5,8 +5,10 @@ its equations. That graph only serves to predict the gaps, so it is denser than 
 it lacked would be missing from the expectations too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,17 +19,20 @@ from kindag.data.limits import check_search
 from kindag.data.studies import Studies, Study
 from kindag.model.encoding import Encoding
 from kindag.model.graph import Graph
+from kindag.regression.cholesky import TINY
 from kindag.regression.least_squares import regress_all
 from kindag.runtime.jobs import run_jobs
 from kindag.scores.assembly import assemble_graph
+from kindag.scores.curve_basis import CurveBasis
 from kindag.scores.design import Design, Designs
 from kindag.scores.standard_errors import equation_of
-from kindag.scores.statistics import SHAPE_ROWS, sampled_rows, statistics_of
+from kindag.scores.statistics import SHAPE_ROWS, Statistics, sampled_rows, statistics_of
 from kindag.search.searcher import Searcher
 from kindag.search.solution import Solution
 
-MAX_SEARCHES, MAX_STEPS = 4, 100
-TOLERANCE = 0.3  # nats
+MAX_SEARCHES, MAX_STEPS = 5, 30
+TOLERANCE = 0.3  # nats, counting effective rows
+LONGEST_LEAP = 30.0
 
 
 def designs_of(studies: Studies, n_jobs: int = 1) -> Designs:
@@ -39,9 +44,16 @@ def designs_of(studies: Studies, n_jobs: int = 1) -> Designs:
     return Designs(studies.encoding, target, tuple(auxiliary), studies.shapeless)
 
 
-def design_of(study: Study, encoding: Encoding, shapeless: Sequence[int] = ()) -> Design:
+def design_of(
+    study: Study, encoding: Encoding, shapeless: Sequence[int] = (), basis: CurveBasis | None = None
+) -> Design:
     if study.missing is None:
-        return Design(study)
+        return Design(study, basis=basis)
+    if basis is not None:  # expectations of the basis functions are no functions of their variables' expectations
+        wide, p = basis.widen(study), len(study.present)
+        ones = np.ones(len(wide.present))
+        encoding = replace(encoding, variables=("",) * len(ones), centre=0 * ones, scale=ones)
+        return Design(study, design_of(wide, encoding, [*shapeless, *range(p, len(ones))]).gap_model, basis)
     check_search(encoding.terms, 2)  # the expectations take as much room as a second study
     variables = variable_order(study)
     searcher = Searcher(Constraints.none(len(variables)), ~np.isin(variables, shapeless))
@@ -61,17 +73,53 @@ def _maximised(
 ) -> tuple[Design, Solution | None]:
     before = None
     for _ in range(MAX_SEARCHES):
-        # Expectations hide an edge that the graph lacks, twice over by the share of the information that is missing.
-        statistics = statistics_of(design, variables).weighted(design.observed_share**-2)
-        solution = searcher.search(statistics, solution).solution
+        solution = searcher.search(_magnified(statistics_of(design, variables)), solution).solution
         if before and np.array_equal(before.node, solution.node) and np.array_equal(before.term, solution.term):
             break
         before = solution
+        step = partial(_step, encoding, variables, solution)
+        design, tolerance = step(design), TOLERANCE / design.independent_share
         for _ in range(MAX_STEPS):
-            old, design = design, Design(design.study, _fitted(design, encoding, variables, solution))
-            if abs(_log_likelihood(design) - _log_likelihood(old)) < TOLERANCE:
+            old, design = design, _extrapolated(step, design, tolerance)
+            if abs(_log_likelihood(design) - _log_likelihood(old)) < tolerance:
                 break
     return design, solution
+
+
+def _magnified(statistics: Statistics) -> Statistics:
+    """Expectations show only the observed share of an edge that the graph lacks. Here it has its whole gain again."""
+    shares, weight = statistics.pair_information, statistics.observed_share**-2
+    inverse = np.divide(1, shares, out=np.zeros_like(shares), where=shares > 0)
+    return replace(
+        statistics,
+        gram=statistics.gram * weight,
+        effective_rows=statistics.effective_rows * weight,
+        pair_information=inverse,
+    )
+
+
+def _step(encoding: Encoding, variables: Ints, solution: Solution, design: Design) -> Design:
+    return Design(design.study, _fitted(design, encoding, variables, solution))
+
+
+def _extrapolated(step: Callable[[Design], Design], start: Design, tolerance: float) -> Design:
+    """Two steps, and a leap along them if that gains (Varadhan and Roland's SQUAREM). Plain steps crawl where most of
+    the information on some weight is missing."""
+    second = step(first := step(start))
+    if abs(_log_likelihood(second) - _log_likelihood(start)) < tolerance / LONGEST_LEAP:
+        return second
+    models = [design.gaps.model for design in (start, first, second) if design.gaps is not None]
+    points = [(g.standard_coefficients, np.log(g.noise_variance), g.intercept / g.encoding.scale) for g in models]
+    a, b, c = (np.concatenate([part.ravel() for part in point]) for point in points)
+    leap = np.clip(np.linalg.norm(b - a) / (np.linalg.norm(c - 2 * b + a) + TINY), 1, LONGEST_LEAP)
+    shares = (1 - leap) ** 2, 2 * leap * (1 - leap), leap**2
+    mixed: dict[str, Any] = {
+        name: np.tensordot(shares, [vars(g)[name] for g in models], 1)
+        for name in ("coefficients", "intercept", "main_effects")
+    }
+    noise = np.exp(np.clip(np.tensordot(shares, [point[1] for point in points], 1), points[2][1] - 3, points[2][1] + 3))
+    leapt = step(Design(second.study, replace(models[2], noise_variance=noise, **mixed)))
+    return max(second, leapt, key=_log_likelihood)
 
 
 def _log_likelihood(design: Design) -> float:

@@ -9,12 +9,13 @@ from numpy.random import Generator
 from kindag.api.dag import DAG
 from kindag.arrays import Floats
 from kindag.errors import InputError
+from kindag.model.ancestral_sampling import propagate
 from kindag.model.encoding import Encoding, Feature
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.simulate import graphs
 from kindag.simulate.noise import draw_noise
-from kindag.simulate.simulation import Simulation
+from kindag.simulate.simulation import Simulation, check_sizes
 
 BASELINE_ONLY, SLOPE_ONLY = 0.4, 0.2  # shares of the edges; the rest have a baseline and one slope
 SLOPE_SIZES = (0.3, 0.6)
@@ -49,8 +50,9 @@ def covariate_example(
         unrelated: Auxiliary studies with graphs of their own.
         drift: Each coefficient of a related study is the target's times a factor within 1 ± `drift`.
     """
-    if p < 2 or min(q, n, auxiliary_rows) < 1 or min(related, unrelated, edges_per_node, drift, seed) < 0:
-        raise InputError("A simulation needs two variables, a covariate, a row in each study and no negative setting.")
+    check_sizes(p, min(n, auxiliary_rows), related, unrelated, edges_per_node, drift, seed)
+    if q < 1:
+        raise InputError("This simulation needs a covariate.")
     rng = np.random.default_rng(seed)
     features = [Feature(f"c{c}", f"c{c}", low=-COVARIATE_RANGE, high=COVARIATE_RANGE) for c in range(q)]
     encoding = Encoding.plain([f"x{j}" for j in range(p)], features)
@@ -62,13 +64,7 @@ def covariate_example(
     stacks |= {f"related{k + 1}": stack * rng.uniform(1 - drift, 1 + drift, stack.shape) for k in range(related)}
     stacks |= {f"unrelated{k + 1}": _random_terms(p, q, edges_per_node, modulated, rng) for k in range(unrelated)}
     drawn = {name: _study(encoding, other, auxiliary_rows, noise, rng) for name, other in stacks.items()}
-    return Simulation(
-        target,
-        {name: table for name, (table, _) in drawn.items()},
-        truth,
-        {name: dag for name, (_, dag) in drawn.items()},
-        tuple(feature.name for feature in features),
-    )
+    return Simulation.of(target, truth, drawn, tuple(feature.name for feature in features))
 
 
 def _random_terms(p: int, q: int, edges_per_node: float, modulated: bool, rng: Generator) -> Floats:
@@ -86,6 +82,6 @@ def _study(encoding: Encoding, stack: Floats, rows: int, noise: str, rng: Genera
         main_effects=graphs.weighted(rng.random((q, p)) < MAIN_EFFECT_SHARE, rng, *MAIN_EFFECT_SIZES),
     )
     covariates = rng.standard_normal((rows, q))
-    values = graph.propagate(draw_noise(noise, (rows, p), rng).T.copy(), covariates).T
+    values = propagate(graph, draw_noise(noise, (rows, p), rng).T.copy(), covariates).T
     names = [*encoding.variables, *(feature.name for feature in encoding.covariates)]
     return pd.DataFrame(np.hstack([values, covariates]), columns=names), DAG(Fit(graph))

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from kindag.arrays import Bools, Floats
+from kindag.model.encoding import Encoding
+from kindag.model.graph import Graph
 
 HUBS = 3
 
@@ -48,6 +50,12 @@ def two_scale_free_graphs(p: int, rng: Generator) -> Floats:
 def random_graph(p: int, edges_per_node: float, rng: Generator) -> Floats:
     """Every pair is equally likely to be an edge. Weights stay below one, so that variances stay bounded."""
     return weighted(np.triu(rng.random((p, p)) < 2 * edges_per_node / (p - 1), 1), rng, 0.4, 0.9)
+
+
+def shuffled_graph(p: int, edges_per_node: float, rng: Generator) -> Graph:
+    """The same on shuffled variables x0, x1, ..., with noise of variance 1."""
+    encoding = Encoding.plain([f"x{j}" for j in range(p)])
+    return Graph.from_weights(encoding, relabelled(random_graph(p, edges_per_node, rng), rng))
 
 
 def relabelled(weights: Floats, rng: Generator) -> Floats:

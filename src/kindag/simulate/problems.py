@@ -9,6 +9,7 @@ from numpy.random import Generator
 from kindag.api.dag import DAG
 from kindag.arrays import Floats
 from kindag.errors import InputError
+from kindag.model.ancestral_sampling import propagate
 from kindag.model.encoding import Encoding
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
@@ -114,7 +115,7 @@ def _problem(
 
     def study(matrix: Floats, rows: int) -> tuple[pd.DataFrame, DAG]:
         graph = Graph.from_weights(encoding, matrix[np.ix_(shuffle, shuffle)], variance)
-        values = graph.propagate(draw_noise(noise, (p, rows), rng), np.zeros((rows, 0)))
+        values = propagate(graph, draw_noise(noise, (p, rows), rng), np.zeros((rows, 0)))
         return pd.DataFrame(values.T, columns=list(encoding.variables), copy=False), DAG(Fit(graph))
 
     # The target is drawn first, so that one seed gives one target whatever the auxiliary studies are.
@@ -123,6 +124,4 @@ def _problem(
     if auxiliary not in ("none", "identical"):
         others |= {f"unrelated{k + 1}": relatives.unrelated(new_graph(rng), hubs, rng) for k in range(UNRELATED)}
     drawn = {name: study(matrix, round(omega * n)) for name, matrix in others.items()}
-    return Simulation(
-        target, {name: pair[0] for name, pair in drawn.items()}, truth, {name: pair[1] for name, pair in drawn.items()}
-    )
+    return Simulation.of(target, truth, drawn)

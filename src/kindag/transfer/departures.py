@@ -40,7 +40,7 @@ def _without_faint_terms(target: Statistics, stack: Statistics, together: StudyF
         support = ours.weight**2 / ours.variance - (ours.weight - theirs.weight) ** 2 / spread
         support = 0.5 * (support - np.log(spread / ours.variance))
         faint = (strength < FAINT * np.median(strength)) & (support < MIN_SUPPORT)
-        faint &= terms.is_slope[joint.term] | ~required[joint.parent, joint.node]
+        faint &= (terms.kind[joint.term] > 0) | ~required[joint.parent, joint.node]
         if not faint.any():
             break
         # One per node at a time: of two collinear terms each looks faint, but one is needed.

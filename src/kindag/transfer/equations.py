@@ -23,8 +23,11 @@ def own_noise(statistics: Statistics, pooled: Sequence[Pooled]) -> Floats:
     return noise
 
 
-def noise_on_new_rows(noise: Floats, statistics: Statistics, pooled: Sequence[Pooled], row_share: float) -> Floats:
-    """Allow for the error in the weights, and for the chance fit of terms that were only just selected.
+def noise_on_new_rows(
+    noise: Floats, statistics: Statistics, pooled: Sequence[Pooled], row_share: float, loadings: Floats
+) -> Floats:
+    """Allow for the error in the weights and in so many `loadings` per node, and for the chance fit of terms that were
+    only just selected.
 
     A term near the threshold counts for several weights (Stein's degrees of freedom for hard thresholding).
     `row_share` is below 1 if the rows seem to come from subjects that were not named.
@@ -39,7 +42,9 @@ def noise_on_new_rows(noise: Floats, statistics: Statistics, pooled: Sequence[Po
         inflation[batch.own.node] += np.minimum(
             (own * (2 * counts / row_share - 1)).sum(1) / statistics.effective_rows, 1.0
         )
-    return noise * inflation
+    # The mean errs too, and so does the variance itself, the more so with heavy tails.
+    others = 2 * loadings + 3 + np.median(statistics.excess_kurtosis[: len(noise)])
+    return noise * inflation * (1 + np.minimum(others / rows_left(statistics, loadings) / row_share, 1.0))
 
 
 def equations_of(pooled: Sequence[Pooled], noise: Floats, terms: Ints, design: Design | None = None) -> list[Equation]:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,17 +14,16 @@ from kindag.model.borrowing import with_borrowing, with_helpers
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.model.similarity import similarities
-from kindag.runtime.jobs import run_jobs
 from kindag.scores.assembly import assemble_graph
 from kindag.scores.design import Design, Designs
 from kindag.scores.effective_rows import undeclared_share
 from kindag.scores.slope_tests import supported_terms
 from kindag.scores.standard_errors import needs_own_covariance
-from kindag.scores.statistics import statistics_of
 from kindag.search.searcher import Searcher
 from kindag.transfer.credit import Credit, credit_of
 from kindag.transfer.equations import equations_of, noise_on_new_rows, own_noise
 from kindag.transfer.heterogeneity import pooled_noise, weight_spread
+from kindag.transfer.modeller import Modeller
 from kindag.transfer.pooling import pool
 from kindag.transfer.stacking import Transfer, transfer
 from kindag.transfer.study_fit import StudyFit, fit_study
@@ -44,13 +42,15 @@ class Search:
     time_limit: float | None = None
     seed: int = 0
     n_jobs: int = 1
+    hidden: int | None = None  # these two as in Modeller
+    nonlinear: bool | None = None
     resampling: bool = False
 
     def for_resamples(self) -> "Search":
         """A cheaper search that skips the records. It starts afresh, so that stability is not flattered."""
         return replace(self, resampling=True)
 
-    def __call__(self, designs: Designs, constraints: Constraints) -> Fit:
+    def __call__(self, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
         deadline = time.time() + (np.inf if self.time_limit is None else self.time_limit)
         check_search(designs.target.terms, len(designs.all))
         variables = variable_order(designs.target.study)
@@ -63,23 +63,32 @@ class Search:
         quick = replace(searcher, stages=first)
         free = replace(quick, constraints=Constraints.none(len(variables)))
 
-        ranked = study_order([design.study for design in designs.auxiliary])
-        jobs = [_StudyJob(quick if ranked and not self.resampling else searcher, designs.target, 0, variables)]
-        jobs += [_StudyJob(free, designs.auxiliary[k], 1 + k, variables) for k in ranked]
-        own, *others = run_jobs(_StudyJob.fit, jobs, self.n_jobs, "Fitting each study")
-        others = mark_confounded(own, others, designs.all, designs.target.terms.permuted(variables))
-        result = transfer(own, others, searcher, free, self.n_jobs)
-        if (candidates := _without_unsupported_slopes(result, designs, variables)) is not None:
-            searcher = replace(searcher, candidates=candidates)
-            result = transfer(fit_study(searcher, own.statistics, own.solution), others, searcher, free, self.n_jobs)
+        members = [0, *(1 + k for k in study_order([design.study for design in designs.auxiliary]))]
+        own = quick if designs.auxiliary and not self.resampling else searcher
+        modeller = Modeller(own, free, variables, self.hidden, self.nonlinear)
+        model, *models = modeller.models(designs, members, self.n_jobs)
+        searcher, free = replace(searcher, denoise=True), replace(free, denoise=True)
+        auxiliary = tuple(models[k].adjusted_design(variables) for k in np.argsort(members[1:]))
+        designs = replace(designs, target=model.adjusted_design(variables), auxiliary=auxiliary)
 
-        graph, credit = self._pooled_graph(own, result, designs, variables)
+        others = mark_confounded(
+            model.fit, [other.fit for other in models], designs.all, _terms(designs.target, variables)
+        )
+        result = transfer(model.fit, others, searcher, free, self.n_jobs)
+        if (supported := _without_unsupported_slopes(result, designs, variables)) is not None:
+            searcher = replace(searcher, candidates=supported)
+            own_fit = fit_study(searcher, model.fit.statistics, model.fit.solution)
+            result = transfer(own_fit, others, searcher, free, self.n_jobs)
+        if len(model.factors.slab) and model.factors.shared is None:
+            model = modeller.refitted(model, result.solution)
+            designs = replace(designs, target=model.adjusted_design(variables))
+
+        graph, credit = self._pooled_graph(model.fit, result, designs, variables)
         fit = Fit(graph)
         if others and not self.resampling:
             fit = _with_records(fit, credit, others, designs, variables)
-        return (
-            fit if result.solution.finished and all(other.solution.finished for other in others) else fit.noted(STOPPED)
-        )
+        finished = result.solution.finished and all(other.solution.finished for other in others)
+        return fit if finished else fit.noted(STOPPED), designs
 
     def _pooled_graph(self, own: StudyFit, result: Transfer, designs: Designs, variables: Ints) -> tuple[Graph, Credit]:
         solution, target, design = result.solution, own.statistics, designs.target
@@ -88,23 +97,14 @@ class Search:
         noise = own_noise(target, pooled)
         if result.stack:
             noise = pooled_noise(noise, target, result.members, result.stack, solution)
-        noise = noise_on_new_rows(noise, target, pooled, undeclared_share(design.study))
+        factors = design.factors
+        loadings = factors.acts.sum(1) if factors and factors.shared is None else np.zeros(len(variables))
+        noise = noise_on_new_rows(noise, target, pooled, undeclared_share(design.study), loadings)
         exact = design if needs_own_covariance(design) and not self.resampling else None
         graph = assemble_graph(designs.encoding, design, equations_of(pooled, noise, _terms(design, variables), exact))
         credit = credit_of(result, len(designs.auxiliary), weights)
-        edges = variables[design.terms.parent[solution.term]], variables[solution.node]
+        edges = variables[target.terms.parent[solution.term]], variables[solution.node]
         return with_helpers(graph, [other.study.name for other in designs.auxiliary], *edges, credit.helped), credit
-
-
-class _StudyJob(NamedTuple):
-    searcher: Searcher
-    design: Design
-    member: int
-    variables: Ints
-
-    def fit(self) -> StudyFit:
-        statistics = statistics_of(self.design, self.variables, self.member)
-        return fit_study(self.searcher, statistics, as_source=self.member > 0)
 
 
 def _terms(design: Design, variables: Ints) -> Ints:
@@ -114,7 +114,7 @@ def _terms(design: Design, variables: Ints) -> Ints:
 
 def _without_unsupported_slopes(result: Transfer, designs: Designs, variables: Ints) -> Bools | None:
     """The terms that remain candidates once slopes have been judged by subjects, or None if all slopes pass."""
-    graph, is_slope, terms = result.solution, designs.target.terms.is_slope, _terms(designs.target, variables)
+    graph, is_slope, terms = result.solution, designs.target.terms.modifier > 0, _terms(designs.target, variables)
     candidates, helped = np.tile(~is_slope, (len(variables), 1)), credit_of(result, len(designs.auxiliary)).helped
     for node in np.unique(graph.node[is_slope[graph.term]]):
         chosen = graph.term[graph.node == node]

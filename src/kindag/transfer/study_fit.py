@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from kindag.scores.statistics import Statistics
+from kindag.search.local_search import LocalSearch
 from kindag.search.searcher import Searcher
 from kindag.search.solution import Solution
 from kindag.transfer.edge_priors import Source, advice_of, source_of
@@ -25,7 +26,10 @@ def fit_study(
     prior_graph: Solution | None = None,
 ) -> StudyFit:
     advice = partial(advice_of, sources, statistics) if sources else None
-    search = searcher.search(statistics, start, advice, prior_graph)
+    return as_study_fit(statistics, searcher.search(statistics, start, advice, prior_graph), as_source)
+
+
+def as_study_fit(statistics: Statistics, search: LocalSearch, as_source: bool) -> StudyFit:
     solution = search.solution
     wanted = as_source and solution.finished
     return StudyFit(statistics, solution, source_of(statistics, solution, search.term_gains()) if wanted else None)

@@ -26,7 +26,7 @@ def mark_confounded(
     main_effects = unmix @ design.main_coefficients[1:, terms].T
     errors = np.sqrt(residual_sums(statistics, unmix))[:, None] / statistics.effective_rows
     acts = np.abs(main_effects) * design.main_columns[:, 1:].std(0) > CLEAR_EFFECT * errors
-    slopes = table.is_slope[graph.term]
+    slopes = table.modifier[graph.term] > 0
     acts[graph.node[slopes], table.modifier[graph.term[slopes]] - 1] = True
     return [
         fit._replace(statistics=replace(fit.statistics, confounded=acts[:, missing].any(1)))

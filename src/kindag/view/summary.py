@@ -11,6 +11,7 @@ from kindag.names import counted, listed
 from kindag.view.tables import edge_table
 
 STABLE = 0.8
+FACTORS_NAMED = 5
 
 _listed = partial(listed, quote=False)
 
@@ -21,8 +22,8 @@ def summary_sentences(fit: Fit) -> list[str]:
 
 
 def finding_sentences(fit: Fit) -> list[str]:
-    of_graph = (part(fit.graph) for part in (_found, _modulated, _point, _helped))
-    return list(filter(None, [_fitted(fit), *of_graph, _stable(fit)]))
+    of_graph = (part(fit.graph) for part in (_found, _curved, _modulated, _point, _helped))
+    return list(filter(None, [_fitted(fit), *of_graph, _hidden(fit), _stable(fit)]))
 
 
 def _fitted(fit: Fit) -> str:
@@ -51,6 +52,30 @@ def _found(graph: Graph) -> str:
     if not decided:
         return f"{text} No direction is decided: each edge could point the other way."
     return f"{text} The direction is decided for {decided:,}; the other {edges - decided:,} could point either way."
+
+
+def _curved(graph: Graph) -> str | None:
+    if not (count := len(graph.curves.source)):
+        return None
+    return f"{counted(count, 'edge')} {'is' if count == 1 else 'are'} curved; a curve's weight is its average slope."
+
+
+def _hidden(fit: Fit) -> str | None:
+    if not (count := len(fit.graph.loadings)):
+        return None
+    text = f"The edges are free of {counted(count, 'hidden factor')}"
+    if (record := fit.factors) is None:
+        return text + "."
+    each = []
+    for name, share, acting, column, explained in zip(*vars(record).values(), strict=True):
+        local = f", acts on {acting:,} variables" if acting < len(fit.graph.variables) / 2 else ""
+        each.append(
+            f"{name} ({share:.0%}{local}" + (f", tracks '{column}' with R² {explained:.2f})" if column else ")")
+        )
+    shown = [part for k, part in enumerate(each) if k < FACTORS_NAMED or record.tracks[k]]
+    rest = f", and {count - len(shown)} more" if count > len(shown) else ""
+    verb = "carries" if count == 1 else "carry"
+    return f"{text}, which {verb} {record.variance_share.sum():.0%} of the variance: {', '.join(shown)}{rest}."
 
 
 def _modulated(graph: Graph) -> str | None:

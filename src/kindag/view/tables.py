@@ -9,6 +9,7 @@ from kindag.errors import InputError
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.names import listed
+from kindag.view.curves import curve_table
 from kindag.view.records import record_tables
 
 STUDY_SEPARATOR = "; "
@@ -49,7 +50,13 @@ def edge_table(fit: Fit) -> pd.DataFrame:
         columns[f"slope_{feature.name}"] = slope
         # A slope that was not selected was not estimated, so it has no error.
         columns[f"std_error_{feature.name}"] = np.where(slope, np.sqrt(graph.covariance[:, slot, slot]), np.nan)
-    return pd.concat([pd.DataFrame(columns), edge_uncertainty(fit)], axis=1)
+    return pd.concat(
+        [pd.DataFrame(columns), edge_uncertainty(fit), pd.Series(graph.nonlinear, name="nonlinear")], axis=1
+    )
+
+
+def loading_table(graph: Graph) -> pd.DataFrame:
+    return pd.DataFrame(graph.loadings.copy(), pd.Index(graph.factors, dtype=str, name="factor"), list(graph.variables))
 
 
 def effect_table(fit: Fit) -> pd.DataFrame:
@@ -72,7 +79,13 @@ def layer_table(fit: Fit) -> pd.DataFrame:
 
 def named_table(fit: Fit, name: str) -> pd.DataFrame:
     """One of the fit's records, or one of the tables that are derived from the graph."""
-    derived = {"edges": edge_table, "layers": layer_table, "resampled_edges": resampled_edges}
+    derived = {
+        "edges": edge_table,
+        "layers": layer_table,
+        "loadings": lambda fit: loading_table(fit.graph).reset_index(allow_duplicates=True),
+        "curves": lambda fit: curve_table(fit.graph),
+        "resampled_edges": resampled_edges,
+    }
     if name in derived:
         return derived[name](fit)
     if name not in (tables := record_tables(fit)):

@@ -13,6 +13,7 @@ from kindag.view.summary import finding_sentences
 from kindag.view.tables import edge_table
 
 SHOWN_EDGES = 10
+SHOWN_COLUMNS = "edge", "weight", "std_error", "stability", "shape", "slopes"
 MAX_WIDTH = 100
 
 
@@ -62,8 +63,10 @@ def _edge_blocks(fit: Fit) -> list[str]:
 
     def block(title: str, rows: np.ndarray) -> str:
         shown = edges.iloc[rows].drop(columns=[] if slopes[rows].any() else "slopes")
+        if shown["nonlinear"].any():
+            shown = shown.assign(shape=np.where(shown["nonlinear"], "curved", ""))
         legend = "" if shown["oriented"].all() else " (-- marks an undecided direction)"
-        return f"{title}{legend}:\n{table_text(shown.filter(['edge', 'weight', 'std_error', 'stability', 'slopes']))}"
+        return f"{title}{legend}:\n{table_text(shown.filter(SHOWN_COLUMNS))}"
 
     strongest = np.argsort(-np.abs(graph.edge_weights) * graph.standardising, kind="stable")[:SHOWN_EDGES]
     blocks = [block("Edges" if len(strongest) == len(edges) else f"The {SHOWN_EDGES} strongest edges", strongest)]

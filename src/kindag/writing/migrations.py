@@ -27,7 +27,9 @@ def _from_format_1(record: Record) -> Record:
         for edge, bias in zip(edges, biases, strict=True):
             least = np.array(edge["covariance"]) / (observed[edge["source"]] * observed[edge["target"]])
             edge["least_covariance"] = (least + np.diag(np.equal(edge["terms"], 0) * bias**2)).tolist()
-    return {**record, "edges": edges, "method": method, "transform": settings.get("transform")}
+    curves: Record = {name: [] for name in ("source", "target", "knots", "weights", "variance", "chi_square")}
+    absent: Record = {"loadings": [], "curves": curves, "two_valued": {}, "depth": None}
+    return {**record, **absent, "edges": edges, "method": method, "transform": settings.get("transform")}
 
 
 MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _from_format_1}

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from kindag.arrays import Floats
+from kindag.depth import Depth
 from kindag.model.encoding import Encoding, Feature
 from kindag.model.fit import RECORDS, Draws, Fit
 from kindag.model.graph import Graph
+from kindag.model.splines import N_KNOTS, Curves
 from kindag.view.records import record_tables
 
 Record = dict[str, Any]
@@ -27,12 +29,16 @@ def fit_record(fit: Fit) -> Record:
         "subject": encoding.subject,
         "series": bool(encoding.series),
         "transform": encoding.transform,
+        "depth": encoding.depth and encoding.depth._asdict(),
+        "two_valued": {graph.variables[j]: list(values) for j, values in encoding.two_valued.items()},
         "studies": list(graph.study_names),
         "edges": [_edge_record(fit, edge) for edge in range(len(graph.source))],
         "intercept": graph.intercept.tolist(),
         "main_effects": graph.main_effects.tolist(),
         "noise_variance": graph.noise_variance.tolist(),
         "point": graph.point.tolist(),
+        "loadings": graph.loadings.tolist(),
+        "curves": {name: field.tolist() for name, field in graph.curves._asdict().items()},
         "method": fit.method,
         "notes": list(fit.notes),
         "settings": dict(fit.settings),
@@ -63,6 +69,8 @@ def _graph(record: Record) -> Graph:
         record["subject"],
         bool(record["series"]),
         record["transform"],
+        record["depth"] and Depth(float(record["depth"]["scale"]), int(record["depth"]["n_columns"])),
+        {record["variables"].index(name): (float(a), float(b)) for name, (a, b) in record["two_valued"].items()},
     )
     graph = Graph(
         encoding,
@@ -71,14 +79,29 @@ def _graph(record: Record) -> Graph:
         main_effects=_numbers(record["main_effects"], q + len(encoding.nuisance), p),
         noise_variance=_numbers(record["noise_variance"], p),
         point=_numbers(record["point"], q),
+        loadings=_numbers(record["loadings"], len(record["loadings"]), p),
+        curves=_curves(record["curves"]),
         study_names=_texts(record["studies"]),
     )
     if len(set(graph.variables)) < p or (np.diff(graph.source * p + graph.target) <= 0).any():
         raise ValueError("its variables or edges are repeated or out of order")
     if (graph.noise_variance <= 0).any() or (encoding.scale <= 0).any():
         raise ValueError("a variance is not positive")
+    if not np.isin(graph.curves.source * p + graph.curves.target, graph.source * p + graph.target).all():
+        raise ValueError("a curve has no edge")
     graph.layers()  # refuses a cycle
     return graph
+
+
+def _curves(record: Record) -> Curves:
+    count = len(record["source"])
+    source, target = (_numbers(record[name], count).astype(np.intp) for name in ("source", "target"))
+    knots, weights = (_numbers(record[name], count, N_KNOTS) for name in ("knots", "weights"))
+    variance, chi_square = (_numbers(record[name], count) for name in ("variance", "chi_square"))
+    curves = Curves(source, target, knots, weights, variance, chi_square)
+    if (np.diff(curves.knots) <= 0).any() or (curves.variance <= 0).any():
+        raise ValueError("a curve's knots are out of order, or its variance is not positive")
+    return curves
 
 
 def _edge_record(fit: Fit, edge: int) -> Record:

@@ -10,6 +10,7 @@ from kindag.data.constraints import Constraints
 from kindag.model.edge_lookup import find_edges, find_links, incoming_pairs
 from kindag.model.graph import Graph
 from kindag.model.stretches import Reversal, cheapest_through, reversals, running_totals
+from kindag.model.terms import Terms
 from kindag.runtime.jobs import checkpoint
 from kindag.scores.design import Design, Designs
 from kindag.scores.non_gaussian import mixed_gain, non_gaussian_share
@@ -27,7 +28,7 @@ DOUBT = 5.0  # nats of shape evidence that each further unit of dependence is ta
 
 
 class DirectionEvidence(NamedTuple):
-    direct: Floats  # per edge: from shape and slopes, for the fitted direction against its reverse
+    direct: Floats  # per edge: from shape, slopes and curves, for the fitted direction against its reverse
     support: Floats  # per edge: that it exists
     stretch: Floats  # per edge: the least shape evidence against reversing it together with a whole stretch
     rows: Floats  # per edge: the effective rows behind it
@@ -57,11 +58,12 @@ class _Measures(NamedTuple):
 
 def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) -> DirectionEvidence:
     p, n_edges = len(graph.variables), len(graph.source)
-    layout = _layout(graph)
+    slots = used_kinds(graph, table := designs.target.terms)
+    layout = _layout(graph, table, slots)
     at_target = graph.target[layout.neighbour] == graph.target[layout.edge]
     edge, neighbour, pair_of_term = _unshielded_pairs(graph, layout, at_target)
     has_shape = ~np.isin(graph.source, designs.shapeless) & ~np.isin(graph.target, designs.shapeless)
-    steps, step_layout = _stretch_layout(graph, layout)
+    steps, step_layout = _stretch_layout(graph, table, slots, layout)
     step_shape = np.zeros(len(steps))
 
     shape, misfit = np.zeros((2, len(designs.all), n_edges))
@@ -70,6 +72,7 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
     for k, design in enumerate(designs.all):
         study = design.study
         wanted = (k == 0 or graph.borrowed[:, k - 1]) & study.present[graph.source] & study.present[graph.target]
+        wanted &= np.diff(layout.start) + slots.sum(1) < design.free_rows  # or nothing would be left to compare
         if not wanted.any():
             continue
         discounts[k] = serial_share(undeclared_correlation(graph, study))
@@ -91,9 +94,12 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
             independence += sign * np.minimum(by_pair, _price(sample.effective_rows, p))
 
     support = _support(graph, np.maximum(rows, 1.0)[:, None], discounts[0])
+    slope = np.minimum(slope, support[:, 1:].sum(1))
+    # A hidden cause bends a line as readily as it changes a shape, so a curve is doubted alike.
+    shape[0] += np.where(graph.nonlinear, slope, 0.0)
     own, pooled = _doubted(shape[0], misfit[0]), _doubted(shape.sum(0), misfit.sum(0))
     # Other studies cannot outvote a target whose own rows point the other way.
-    direct = np.where(own <= -DECISIVE, own, pooled) + np.minimum(slope, support[:, 1:].sum(1))
+    direct = np.where(own <= -DECISIVE, own, pooled) + np.where(graph.nonlinear, 0.0, slope)
     step_shape[~constraints.allowed[graph.target, graph.source][step_layout.edge]] = np.inf
     stretch = np.full(n_edges, np.inf)
     stretch[step_layout.edge] = cheapest_through(steps, running_totals(steps, step_shape))
@@ -101,10 +107,13 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
 
 
 def _support(graph: Graph, rows: Floats, discount: float) -> Floats:
-    """For each baseline and slope, its log-likelihood ratio beyond its price."""
+    """For each baseline and slope and for the curve, its log-likelihood ratio beyond its price."""
     squared_t = discount * graph.coefficients**2 / np.maximum(np.einsum("ecc->ec", graph.covariance), 1e-200)
+    squared_t = np.column_stack(
+        [squared_t, np.bincount(graph.curved_edges, discount * graph.curves.chi_square, len(rows))]
+    )
     ratio = rows / 2 * np.log1p(squared_t / rows)
-    return np.maximum(ratio - _price(rows, len(graph.variables) * squared_t.shape[1]), 0.0)
+    return np.maximum(ratio - _price(rows, len(graph.variables) * graph.coefficients.shape[1]), 0.0)
 
 
 def _price(rows: float | Floats, candidates: int) -> Floats:
@@ -132,10 +141,16 @@ def _doubted(evidence: Floats, misfit: Floats) -> Floats:
     return np.sign(evidence) * np.maximum(np.abs(evidence) - DOUBT * misfit, 0.0)
 
 
-def _layout(graph: Graph) -> _Layout:
-    table, n_edges = graph.encoding.terms, len(graph.source)
-    slots = graph.coefficients != 0
+def used_kinds(graph: Graph, table: Terms) -> Bools:
+    """Edges x kinds of term. Every edge has its line, and a curve has all its basis functions."""
+    slots = np.tile(graph.nonlinear[:, None], table.n_kinds)
+    slots[:, : table.n_modifiers] = graph.coefficients != 0
     slots[:, 0] = True
+    return slots & (table.of_parent[graph.source] >= 0)
+
+
+def _layout(graph: Graph, table: Terms, slots: Bools) -> _Layout:
+    n_edges = len(graph.source)
     owner, neighbour = incoming_pairs(graph, np.concatenate([graph.source, graph.target]))
     edge = owner % n_edges
     # A child of the source is left out: holding it fixed would tie the source to that child's other parents.
@@ -145,7 +160,7 @@ def _layout(graph: Graph) -> _Layout:
     keys, first = np.unique(edge[pair] * len(table) + held_terms, return_index=True)
     edge, others = np.divmod(keys, len(table))
     ends = table.of_parent[np.stack([graph.source, graph.target], 1)]
-    in_use = np.broadcast_to(slots[:, None, :], ends.shape)
+    in_use = slots[:, None, :] & (ends >= 0)
     terms = np.unique(ends[in_use])
     return _Layout(
         terms,
@@ -157,12 +172,10 @@ def _layout(graph: Graph) -> _Layout:
     )
 
 
-def _stretch_layout(graph: Graph, layout: _Layout) -> tuple[list[Reversal], _Layout]:
+def _stretch_layout(graph: Graph, table: Terms, slots: Bools, layout: _Layout) -> tuple[list[Reversal], _Layout]:
     """The reversals within stretches, each given the terms that its ends share by then. `edge` is per reversal."""
-    edge, slot = np.nonzero((graph.coefficients != 0) | (np.arange(graph.coefficients.shape[1]) == 0))
-    steps = reversals(
-        len(graph.variables), graph.target[edge], graph.encoding.terms.of_parent[graph.source[edge], slot]
-    )
+    edge, slot = np.nonzero(slots)
+    steps = reversals(len(graph.variables), graph.target[edge], table.of_parent[graph.source[edge], slot])
     source, target = np.array([step[:2] for step in steps], np.intp).reshape(-1, 2).T
     turned = find_edges(graph, source, target)
     start = np.cumsum([0, *(len(step.shared) for step in steps)])

@@ -1,8 +1,8 @@
 """Which edges of a fitted graph have a direction that the data or the constraints decide.
 
 An edge's strength is the evidence, in nats, that the cheapest way of reversing it would give up: its own evidence
-from shape and slopes, plus that of the best argument from its neighbours (a collider, or Meek's first three rules).
-It is never more than the evidence against reversing a whole stretch that holds the edge.
+from shape, slopes and curves, plus that of the best argument from its neighbours (a collider, or Meek's first three
+rules). It is never more than the evidence against reversing a whole stretch that holds the edge.
 """
 
 from dataclasses import replace
@@ -64,6 +64,7 @@ def _with_edges_turned(graph: Graph, designs: Designs, constraints: Constraints,
         coefficients=graph.coefficients[order],
         covariance=graph.covariance[order],
         borrowed=graph.borrowed[order],
+        curves=graph.curves._replace(source=source[graph.curved_edges], target=target[graph.curved_edges]),
     )
     return gather_evidence(other, designs, constraints).direct[np.argsort(order)] * np.where(turned, -1, 1)
 

@@ -53,9 +53,9 @@ def compare_group_weights(
     blind = without_group_means(grouped)
     sites = [k for k in (0, *(1 + k for k in study_order(blind.auxiliary))) if k in grouped.in_b]
     model = _group_model(grouped, blind, sites)
-    selected, in_pooled_graph = select_edges(algorithm, designs_of(blind, test.n_jobs), constraints)
+    selected, in_pooled_graph, scores = select_edges(algorithm, designs_of(blind, test.n_jobs), constraints)
     skeleton = selected.graph
-    by_site = [subject_values(skeleton, design_of(without_slopes(blind.all[k]), skeleton.encoding)) for k in sites]
+    by_site = [subject_values(skeleton, without_slopes(blind.all[k], scores[k]), grouped.in_b[k]) for k in sites]
     values = SubjectValues(*(np.vstack(parts) for parts in zip(*by_site, strict=True)))
     if not all(blind.all[k].series for k in sites):
         values.log_noise_ratio[:] = 0.0

@@ -16,7 +16,7 @@ from kindag.data.studies import Studies, Study
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.scores.design import Designs
-from kindag.scores.residuals import residuals
+from kindag.scores.residuals import noise_estimates
 
 
 def without_group_means(grouped: Grouped) -> Studies:
@@ -32,15 +32,21 @@ def without_group_means(grouped: Grouped) -> Studies:
     return replace(grouped.studies, target=studies[0], auxiliary=tuple(studies[1:]))
 
 
-def select_edges(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> tuple[Fit, Bools]:
-    """The edges to test, as a graph without weights or slopes; and which of them the pooled graph has."""
-    fit = diagnose(fit_oriented(algorithm, designs, constraints), designs)
+def select_edges(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> tuple[Fit, Bools, list[Floats]]:
+    """The edges to test, as a graph without weights or slopes; which of them the pooled graph has; and each study's
+    hidden factors."""
+    fit, designs = fit_oriented(algorithm, designs, constraints)
+    fit = diagnose(fit, designs)
     pooled = fit.graph
     fitted, encoding = pooled.matrix(np.ones(len(pooled.source), bool)), pooled.encoding
     encoding = replace(encoding, covariates=(), nuisance=encoding.features)
     skeleton = Graph.from_weights(encoding, fitted | _varying_edges(pooled, designs.target.study, constraints))
     pairs = skeleton.source, skeleton.target
-    return Fit(replace(skeleton, oriented=pooled.matrix(pooled.oriented)[pairs]), fit.notes), fitted[pairs]
+    return (
+        Fit(replace(skeleton, oriented=pooled.matrix(pooled.oriented)[pairs]), fit.notes),
+        fitted[pairs],
+        [design.scores for design in designs.all],
+    )
 
 
 def _varying_edges(pooled: Graph, study: Study, constraints: Constraints) -> Bools:
@@ -54,7 +60,7 @@ def _varying_edges(pooled: Graph, study: Study, constraints: Constraints) -> Boo
     added, open_pairs = np.zeros((p, p), bool), constraints.allowed & ~fitted & ~fitted.T
     if not study.series or not open_pairs.any():
         return added
-    noise = residuals(pooled, study)
+    noise = noise_estimates(pooled, study)
     sums, squares = np.zeros((2, p, p))
     for rows in subjects:
         correlations = _unit_length(study.values[rows]).T @ _unit_length(noise[rows])
@@ -71,9 +77,9 @@ def _varying_edges(pooled: Graph, study: Study, constraints: Constraints) -> Boo
     return added
 
 
-def without_slopes(study: Study) -> Study:
-    """The study with its covariates as nuisance features."""
-    features = np.hstack([study.covariates, study.nuisance])
+def without_slopes(study: Study, *more: Floats) -> Study:
+    """The study with its covariates, and any more columns, as nuisance features."""
+    features = np.hstack([study.covariates, study.nuisance, *more])
     return replace(study, covariates=features[:, :0], nuisance=features)
 
 

@@ -1,17 +1,17 @@
 """What each subject says about each edge's weight: the values that a group test permutes."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from kindag.analysis.subject_weights import subject_weights
-from kindag.arrays import Floats
+from kindag.analysis.subject_weights import complete_design, own_equations
+from kindag.arrays import Bools, Floats
 from kindag.data.studies import Study
 from kindag.model.graph import Graph
 from kindag.regression.least_squares import regress_last
 from kindag.scores.design import Design
-from kindag.scores.standard_errors import informative_columns
 
 
 class SubjectValues(NamedTuple):
@@ -21,10 +21,11 @@ class SubjectValues(NamedTuple):
     log_noise_ratio: Floats  # of the effect's noise to the cause's, in those units; zero without long series
 
 
-def subject_values(skeleton: Graph, design: Design) -> SubjectValues:
-    if design.study.series:
-        return _own_regressions(skeleton, design.study)
-    weights = _pseudo_values(skeleton, design)
+def subject_values(skeleton: Graph, study: Study, in_b: Bools) -> SubjectValues:
+    """Only rows without a gap in a node's equation count. Expected values would favour the group with fewer gaps."""
+    if study.series:
+        return _own_regressions(skeleton, study)
+    weights = _pseudo_values(skeleton, replace(study, nuisance=np.column_stack([study.nuisance, in_b])))
     return SubjectValues(weights, np.zeros_like(weights))
 
 
@@ -37,37 +38,30 @@ def subject_means(study: Study, columns: Floats) -> Floats:
 
 
 def _own_regressions(skeleton: Graph, study: Study) -> SubjectValues:
-    source, target, p = skeleton.source, skeleton.target, len(skeleton.variables)
-    standard = subject_weights(skeleton, study).to_numpy() * skeleton.standardising
-    noise = np.empty((len(standard), p))
-    for subject, rows in enumerate(study.subject_rows()):
-        design = Design(study.take(rows))
-        values = design.columns(np.arange(p))
-        left = values - values @ csr_array((np.nan_to_num(standard[subject]), (source, target)), shape=(p, p))
-        freedom = design.free_rows - np.bincount(target, minlength=p)
-        noise[subject] = np.sqrt((left**2).sum(0) / np.where(freedom > 0, freedom, np.nan))
+    source, target = skeleton.source, skeleton.target
+    standard, noise = map(
+        np.array, zip(*(own_equations(skeleton, study.take(rows)) for rows in study.subject_rows()), strict=True)
+    )
 
     # Each subject's columns were brought to a common scale, which would spread one edge's change to its neighbours.
-    rescaled = np.sqrt(subject_means(study, study.values**2))
+    rescaled = np.array([study.take(rows).spreads for rows in study.subject_rows()])
     own = np.asarray(study.subject_spread)[np.unique(np.asarray(study.subjects))]
     unit = np.where((own > 0) & (noise > 1e-9), own / np.maximum(rescaled, 1e-100), np.nan)
     log_noise = np.log(noise * unit)
     return SubjectValues(standard * unit[:, target] / unit[:, source], log_noise[:, target] - log_noise[:, source])
 
 
-def _pseudo_values(skeleton: Graph, design: Design) -> Floats:
+def _pseudo_values(skeleton: Graph, study: Study) -> Floats:
     """The pooled weights plus each subject's pull on them. Their mean over a group is that group's weight."""
-    study = design.study
-    sizes = np.array([len(rows) for rows in study.subject_rows()] or [1] * study.n_rows)
-    values = np.full((len(sizes), len(skeleton.source)), np.nan)
+    subjects = np.arange(study.n_rows) if study.subjects is None else np.unique(study.subjects, return_inverse=True)[1]
+    whole, values = Design(study), np.full((subjects.max() + 1, len(skeleton.source)), np.nan)
     for node in np.unique(skeleton.target):
         incoming = np.flatnonzero(skeleton.target == node)
         terms = np.append(skeleton.source[incoming], node)
-        if study.present[terms].all():
-            columns = informative_columns(design, node, terms[:-1])
-            parents, child = columns[:, :-1], columns[:, -1]
-            fit = regress_last(columns.T @ columns)
-            influence, pooled = parents @ fit.inverse, fit.coefficients
-            pull = subject_means(study, influence * (child - parents @ pooled)[:, None]) * sizes[:, None]
-            values[:, incoming] = pooled + len(sizes) * pull
+        design, rows = complete_design(whole, terms)
+        if design is not None and study.present[terms].all():
+            columns, (seen, owner) = design.columns(terms), np.unique(subjects[rows], return_inverse=True)
+            fit, pull = regress_last(columns.T @ columns), np.zeros((len(seen), len(incoming)))
+            np.add.at(pull, owner, columns[:, :-1] @ fit.inverse * (columns @ np.append(-fit.coefficients, 1))[:, None])
+            values[np.ix_(seen, incoming)] = fit.coefficients + len(seen) * pull
     return values / skeleton.standardising

@@ -48,14 +48,14 @@ class Lasso:
     def for_resamples(self) -> "Lasso":
         return self
 
-    def __call__(self, designs: Designs, constraints: Constraints) -> Fit:
+    def __call__(self, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
         scaled, constraints = self._scaled(designs, constraints)
         path, choices = self._supported_choices(scaled, constraints, designs)
         equations = [self._equation(scaled, node, choice) for node, choice in enumerate(choices)]
         graph = assemble_graph(designs.encoding, designs.target, equations)
         penalties = np.array([choice.penalty for choice in choices])[np.argsort(scaled.variables)]
         notes = () if path.converged else (NOT_CONVERGED,)
-        return Fit(graph, notes, penalties=LassoPenalties(graph.variables, penalties))
+        return Fit(graph, notes, penalties=LassoPenalties(graph.variables, penalties)), designs
 
     def path(self, designs: Designs, constraints: Constraints, penalties: Floats | None = None) -> pd.DataFrame:
         """One row per nonzero term and penalty. The default penalties end early if a node fits perfectly."""

@@ -34,7 +34,10 @@ class Peeling:
         """The same fit without the records, for which every auxiliary study would be fitted too."""
         return replace(self, keep_records=False)
 
-    def __call__(self, designs: Designs, constraints: Constraints) -> Fit:
+    def __call__(self, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
+        return self.fit(designs, constraints), designs
+
+    def fit(self, designs: Designs, constraints: Constraints) -> Fit:
         _check_input(designs, self.options)
         others = [design.study for design in designs.auxiliary]
         variables, ranked = variable_order(designs.target.study), [0, *(1 + k for k in study_order(others))]
@@ -66,7 +69,7 @@ class Peeling:
 def _fit_alone(encoding: Encoding, options: Options, design: Design) -> Graph:
     """An auxiliary study's own graph, which only the similarity measures need."""
     alone = Peeling(replace(options, test="calibrated", refit=True), keep_records=False)
-    return alone(Designs(encoding, design), Constraints.none(design.n_variables)).graph
+    return alone.fit(Designs(encoding, design), Constraints.none(design.n_variables)).graph
 
 
 def _check_input(designs: Designs, options: Options) -> None:

@@ -1,9 +1,7 @@
 """The figure of each modulated edge against its covariate."""
 
-import math
 from dataclasses import replace
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,8 +12,7 @@ from kindag.model.graph import Graph
 from kindag.view.drawing import style
 from kindag.view.drawing.modulation import Modulation, covariate_slots, modulations
 from kindag.view.plots.painting import PLAIN
-
-COLUMNS = 4
+from kindag.view.plots.panels import COLUMNS, label_panel, panel_grid
 
 
 def plot_covariates(graph: Graph, covariate: str | None = None, *, max_edges: int = 12) -> Figure:
@@ -25,17 +22,13 @@ def plot_covariates(graph: Graph, covariate: str | None = None, *, max_edges: in
         raise InputError("This graph was fitted without covariates.")
     if covariate is not None and covariate not in columns:
         raise InputError(f"{covariate!r} is not a covariate of this graph. It has: {', '.join(columns)}.")
-    if max_edges < 1:
-        raise InputError(f"max_edges must be at least 1, not {max_edges}.")
-    shown = [modulation for modulation in modulations(graph) if covariate in (None, modulation.column)][:max_edges]
+    shown = [modulation for modulation in modulations(graph) if covariate in (None, modulation.column)]
     if not shown:
         raise InputError(f"No edge was found to change with {covariate or 'a covariate'}, so there is nothing to plot.")
-    across, down = min(len(shown), COLUMNS), math.ceil(len(shown) / COLUMNS)
-    figure = plt.figure(figsize=(2.6 * across, 2.1 * down), layout="constrained")
-    for place, modulation in enumerate(shown):
-        axes = figure.add_subplot(down, across, place + 1)
+    figure, panels = panel_grid(len(shown), max_edges)
+    for place, (axes, modulation) in enumerate(zip(panels, shown, strict=False)):
         paint_modulation(axes, graph, modulation)
-        axes.set_ylabel("" if place % across else "weight", size=8)
+        axes.set_ylabel("" if place % COLUMNS else "weight", size=8)
     return figure
 
 
@@ -61,13 +54,7 @@ def paint_modulation(axes: Axes, graph: Graph, modulation: Modulation) -> None:
         axes.errorbar(x, weights, margins, fmt="o", color=style.INK, markersize=4, capsize=3, linewidth=1)
         axes.set_xticks(x, map(style.label, levels), rotation=45 if len(levels) > 3 else 0, **PLAIN)
         axes.set_xlim(-0.5, len(levels) - 0.5)
-    axes.axhline(0, color=style.OUTLINE, linewidth=0.8, zorder=0)
-    source, target = (style.label(graph.variables[end[edge]]) for end in (graph.source, graph.target))
-    title = f"{source} → {target}" if graph.oriented[edge] else f"{source} – {target}\n(direction undecided)"
-    axes.set_title(title, size=8.5, **PLAIN)
-    axes.set_xlabel(style.label(column), size=8, **PLAIN)
-    axes.tick_params(labelsize=7.5)
-    axes.spines[["top", "right"]].set_visible(False)
+    label_panel(axes, graph, edge, column)
 
 
 def _weights_at(graph: Graph, edge: int, points: Floats) -> tuple[Floats, Floats]:

@@ -25,8 +25,17 @@ from kindag.view.report import payload
 from kindag.view.summary import finding_sentences
 from kindag.view.tables import edge_table
 
-EDGE_COLUMNS = ("weight", "std_error", "weight_low", "weight_high", "stability", "direction_frequency", "borrowed_from")
-SHOWN_RECORDS = ("sizes", "studies", "diagnostics", "validation")
+EDGE_COLUMNS = (
+    "weight",
+    "std_error",
+    "weight_low",
+    "weight_high",
+    "stability",
+    "direction_frequency",
+    "borrowed_from",
+    "nonlinear",
+)
+SHOWN_RECORDS = ("sizes", "studies", "factors", "diagnostics", "validation")
 NOTEBOOK_NODES = 200
 NOTEBOOK_EDGES = 10
 

@@ -43,14 +43,16 @@ def dot_text(fit: Fit) -> str:
     network, names = Network.of(graph), [_quoted(name.replace("\\", "\\\\")) for name in graph.variables]
     lines = ["digraph kindag {", '  node [shape=box, style=rounded, fontname="Helvetica"];']
     # Graphviz reads character entities in labels.
-    lines += [f"  {name} [label={name.replace('&', '&amp;')}];" for name in names]
+    for name, loadings in zip(names, graph.loadings.T, strict=True):
+        factors = "".join(f", {factor}={_fixed(size)}" for factor, size in zip(graph.factors, loadings, strict=True))
+        lines.append(f"  {name} [label={name.replace('&', '&amp;')}{factors}];")
     widths = np.take(style.EDGE_WIDTHS, network.classes)
-    for source, target, weight, oriented, width in zip(
-        graph.source, graph.target, graph.edge_weights, graph.oriented, widths, strict=True
+    for source, target, weight, oriented, width, curved in zip(
+        graph.source, graph.target, graph.edge_weights, graph.oriented, widths, graph.nonlinear, strict=True
     ):
         direction = "oriented=true" if oriented else "oriented=false, dir=none, style=dashed"
         attributes = f'beta={_fixed(weight)}, {direction}, color="{style.edge_colour(weight)}", penwidth={width}'
-        lines.append(f"  {names[source]} -> {names[target]} [{attributes}];")
+        lines.append(f"  {names[source]} -> {names[target]} [{attributes}{', nonlinear=true' if curved else ''}];")
     return "\n".join([*lines, "}", ""])
 
 
@@ -65,6 +67,9 @@ def dagitty_text(fit: Fit) -> str:
             graph.source, graph.target, graph.edge_weights, graph.oriented, strict=True
         )
     ]
+    for factor, loadings in zip(map(_quoted, graph.factors), graph.loadings, strict=True):
+        edges += [f"{factor} -> {names[j]} [beta={_fixed(loadings[j])}]" for j in np.flatnonzero(loadings)]
+    names += [f"{_quoted(factor)} [latent]" for factor in graph.factors]
     return "\n".join(["dag {" if graph.oriented.all() else "pdag {", *names, *edges, "}", ""])
 
 

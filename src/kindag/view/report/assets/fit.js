@@ -36,6 +36,7 @@ const columns = Object.entries({
   stability: column(edges.stability),
   "direction frequency": column(edges.direction_frequency),
   slopes: covariates && ((edge) => covariates.slopesText(edge)),
+  shape: edges.nonlinear?.some(Boolean) && ((edge) => (edges.nonlinear[edge] ? "curved" : "")),
   "borrowed from": column(edges.borrowed_from),
 }).filter(([, read]) => read);
 const edgeTable = new Table(
