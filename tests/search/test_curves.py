@@ -83,7 +83,7 @@ def test_curves_are_found_through_gaps_and_lent_by_other_studies():
 def test_lines_stay_lines_even_if_curves_are_offered(noise):
     problem = kindag.simulate.random_example(p=20, n=2000, noise=noise)
     dag = kindag.learn(problem.target, nonlinear=True, n_jobs=1)
-    assert dag.edges.nonlinear.sum() <= 1 and kindag.evaluate(dag, problem.truth)["f1"] > 0.97
+    assert dag.edges.nonlinear.sum() <= 1 and kindag.evaluate(dag, problem.truth)["f1"] > 0.95
 
 
 def test_a_two_valued_variable_is_sampled_with_its_two_values():

@@ -1,6 +1,7 @@
 """Hidden factors against known graphs, and their likelihood and scores against the multivariate normal."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -61,8 +62,8 @@ def test_loadings_and_effects_are_those_of_the_truth(problem, dag):
 
 def test_without_edges_it_is_factor_analysis():
     table = hidden_example(n=3000, p=12, count=2, edges_per_node=0, noise="gaussian").target
-    dag = kindag.learn(table, n_jobs=1)
-    assert len(dag.edges) <= 1
+    dag = kindag.learn(table, forbidden=list(permutations(table, 2)), n_jobs=1)
+    assert len(kindag.learn(table, n_jobs=1).edges) <= 1
     np.testing.assert_allclose(
         covariance_of(dag)[0], FactorAnalysis(2, tol=1e-6).fit(table).get_covariance(), atol=0.03
     )

@@ -98,9 +98,8 @@ class Factors(NamedTuple):
     def renumbered(self, numbers: Ints, n_terms: int) -> "Factors":
         weights = np.zeros((n_terms, len(self.slab)))
         weights[numbers] = self.weights
-        return self._replace(
-            weights=weights, shared=None if self.shared is None else self.shared[:, np.argsort(numbers)]
-        )
+        shared = None if self.shared is None else self.shared[:, np.argsort(numbers)]
+        return self._replace(weights=weights, shared=shared, acts=self.acts[np.argsort(numbers[: len(self.acts)])])
 
 
 class FactorFit(NamedTuple):

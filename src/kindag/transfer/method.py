@@ -98,7 +98,7 @@ class Search:
         if result.stack:
             noise = pooled_noise(noise, target, result.members, result.stack, solution)
         factors = design.factors
-        loadings = factors.acts.sum(1) if factors and factors.shared is None else np.zeros(len(variables))
+        loadings = factors.acts[variables].sum(1) if factors and factors.shared is None else np.zeros(len(variables))
         noise = noise_on_new_rows(noise, target, pooled, undeclared_share(design.study), loadings)
         exact = design if needs_own_covariance(design) and not self.resampling else None
         graph = assemble_graph(designs.encoding, design, equations_of(pooled, noise, _terms(design, variables), exact))
