@@ -13,6 +13,8 @@ import numpy as np
 from kindag.errors import InputError
 
 LISTED_NAMES = 8
+SHORTEST_SLIP, FEW_UNKNOWN = 4, 5
+_NOT_ALPHANUMERIC, _LOOK_ALIKES = re.compile(r"[\W_]|(?<![\d.])0+(?=\d)"), str.maketrans("ol", "01")
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|date)|id[\W_].*|index|idx|subj|rowname|probe|gene|"
@@ -74,6 +76,46 @@ def locate(names: Iterable[object], variables: Sequence[str], where: str) -> lis
             "Covariates and columns that were left out are not variables."
         )
     return [position[matches[text]] for text in texts]
+
+
+def measured(
+    names: Iterable[object], variables: Sequence[str], where: str, others: Sequence[str] = ()
+) -> dict[str, int]:
+    """The positions of those names that are variables. The rest are taken as unmeasured, unless one looks misspelt,
+    is among the `others` that are measured but no variables, or nothing matches at all."""
+    texts = list(dict.fromkeys(label(name) for name in names))
+    matches, position = match_names(texts, variables, distinct=False), {name: j for j, name in enumerate(variables)}
+    if unknown := [text for text in texts if text not in matches]:
+        locate(list(match_names(unknown, others)) if matches else unknown, variables, where)
+        if slip := _misspelling(unknown, variables):
+            raise InputError(
+                f"{where}: the graph has no variable '{slip[0]}'. Did you mean '{slip[1]}'? "
+                "If it is a variable that was not measured, leave it out."
+            )
+    return {text: position[name] for text, name in matches.items()}
+
+
+def _misspelling(unknown: Sequence[str], variables: Sequence[str]) -> tuple[str, str] | None:
+    """A name that is one slip from a variable's, with that variable.
+
+    Members of a family differ in their numbers, as STAT1 and STAT3 do. They may differ in one letter too, as FOXA1 and
+    FOXO1 do, so among many unknown names only a swap or a doubled letter counts.
+    """
+    keys = {_NOT_ALPHANUMERIC.sub("", folded(name)): name for name in variables}
+    alike = {key.translate(_LOOK_ALIKES): name for key, name in keys.items()}
+    letters = sorted({letter for key in keys for letter in key if letter.isalpha()})
+    for name in unknown:
+        key = _NOT_ALPHANUMERIC.sub("", folded(name))
+        cuts = [(key[:k], key[k:]) for k in range(len(key) + 1)] if len(key) >= SHORTEST_SLIP else []
+        slips = [a + b[1] + b[0] + b[2:] for a, b in cuts if len(b) > 1 and not b[:2].isdigit()]
+        slips += [a + b[1:] for a, b in cuts if b[:1].isalpha() and a.endswith(b[0])]
+        slips += [a + b[0] + b for a, b in cuts if b[:1].isalpha()]
+        if len(unknown) <= FEW_UNKNOWN:
+            slips += [a + new + b[1:] for a, b in cuts if b[:1].isalpha() for new in ("", *letters)]
+            slips += [a + new + b for a, b in cuts for new in letters]
+        if meant := next((keys[slip] for slip in slips if slip in keys), alike.get(key.translate(_LOOK_ALIKES))):
+            return name, meant
+    return None
 
 
 def matching(pattern: str, available: Sequence[str]) -> list[str]:

@@ -5,11 +5,15 @@ import heapq
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from kindag.arrays import Bools, Floats, Ints
 from kindag.errors import InputError
+from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.names import locate
+
+NEGLIGIBLE = 0.01  # a probability that no likely path is built on
 
 
 def total_effect_matrix(graph: Graph) -> Floats:
@@ -31,6 +35,24 @@ def rests_on_undecided(graph: Graph) -> Bools:
         reached[source] |= reached[target]
         doubtful[source] |= (doubtful if graph.oriented[edge] else reached)[target]
     return doubtful
+
+
+def effect_table(fit: Fit) -> pd.DataFrame:
+    """One row per pair that a path joins: source, target, effect, oriented and, after draws, probability."""
+    graph, names = fit.graph, pd.Index(fit.graph.variables, dtype=str)
+    effects = total_effect_matrix(graph)
+    pairs = source, target = np.nonzero(effects)
+    columns = {"effect": effects[pairs], "oriented": ~rests_on_undecided(graph)[pairs]}
+    if fit.probabilities is not None:
+        columns["probability"] = _likeliest_paths(fit.probabilities.edges)[pairs]
+    return pd.DataFrame({"source": names[source], "target": names[target], **columns})
+
+
+def _likeliest_paths(edges: Floats) -> Floats:
+    """For each pair, the largest product of the probabilities along a directed path."""
+    source, target = np.nonzero(edges > NEGLIGIBLE)
+    costs = csr_array((-np.log(edges[source, target]) + 1e-300, (source, target)), edges.shape)
+    return np.maximum(np.exp(-dijkstra(costs)), edges)
 
 
 def total_effects(graph: Graph) -> pd.DataFrame:

@@ -3,30 +3,31 @@
 from dataclasses import replace
 from typing import Protocol
 
+import numpy as np
+
 from kindag.analysis.directions.rules import orient
 from kindag.data.constraints import Constraints
 from kindag.data.gaps import never_together
 from kindag.model.fit import Fit
 from kindag.scores.design import Designs
+from kindag.search.outcome import Outcome
 
 
 class Algorithm(Protocol):
-    """Picklable, so that resampling can send it to workers."""
+    """Picklable, so that folds can be sent to workers."""
 
-    def __call__(self, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
-        """The fit, and the designs with whatever the algorithm has added to them."""
-
-    def for_resamples(self) -> "Algorithm":
-        """The version for resamples, which may be cheaper."""
+    def __call__(self, designs: Designs, constraints: Constraints) -> Outcome: ...
 
 
-def fit_graph(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
-    """The graph, with no direction marked as decided."""
+def fit_graph(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> Outcome:
     if designs.target.gaps is not None:
         constraints = constraints.forbidding(never_together(designs.target.study))
+    for parts in designs.target.study.totals != 0:
+        if parts.sum() == 3:  # their noises alone fit any covariances that they can have
+            constraints = constraints.forbidding(np.outer(parts, parts))
     return algorithm(designs, constraints)
 
 
-def fit_oriented(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
-    fit, designs = fit_graph(algorithm, designs, constraints)
-    return replace(fit, graph=orient(fit.graph, designs, constraints)), designs
+def best_graph(outcome: Outcome, constraints: Constraints) -> Fit:
+    """The single best graph, with its directions judged as if it were the true one."""
+    return replace(outcome.fit, graph=orient(outcome.fit.graph, outcome.designs, constraints))

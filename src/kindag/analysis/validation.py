@@ -71,7 +71,7 @@ def _held_out_score(
     fitted_on = stacked([training, *_stackable(studies)]) if rival == STACKED else training
     fold = replace(studies, target=fitted_on, auxiliary=studies.auxiliary if rival == FIT else ())
     designs = designs_of(fold)
-    graph = _without_edges(designs) if rival == EMPTY else fit_graph(algorithm, designs, constraints)[0].graph
+    graph = _without_edges(designs) if rival == EMPTY else fit_graph(algorithm, designs, constraints).fit.graph
     # A variable that is constant in the training rows has no density; it gets the same one under every rival.
     variance: Floats = np.where(training.present, graph.noise_variance, studies.encoding.scale**2)
     return log_likelihood(replace(graph, noise_variance=variance), test)

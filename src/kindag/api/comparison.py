@@ -1,6 +1,7 @@
 """Compare two graphs, or test the differences between two groups."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike as Pathish
 from pathlib import Path
@@ -128,6 +129,7 @@ def compare_groups(
     required: Any = None,
     forbidden: Any = None,
     tiers: Any = None,
+    causes: Any = None,
     seed: int | None = None,
     n_jobs: int | None = None,
 ) -> Differences:
@@ -153,7 +155,7 @@ def compare_groups(
     from kindag.analysis.groups.differences import GroupTest, compare_group_weights
     from kindag.analysis.groups.labels import prepare_groups
     from kindag.api.learn import make_estimator
-    from kindag.data.constraints import prepare_constraints
+    from kindag.data.constraints import with_constraints
     from kindag.runtime.progress import announce_compilation
 
     if not isinstance(fdr, Real) or not 1e-4 <= fdr < 1:
@@ -161,13 +163,14 @@ def compare_groups(
     if permutations is not None and (not isinstance(permutations, Integral) or permutations < 19):
         raise InputError(f"permutations must be a whole number, at least 19, not {permutations!r}.")
     estimator = make_estimator(method, seed=seed, n_jobs=n_jobs)
-    check_run_options(estimator.seed, estimator.n_jobs, 0)
+    check_run_options(estimator.seed, estimator.n_jobs)
     announce_compilation()
     algorithm = estimator.algorithm()
 
     grouped = prepare_groups(target, auxiliary, group, groups, auxiliary_counts, covariates, adjust, subject)
-    knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
-    constraints = prepare_constraints(grouped.studies.encoding.variables, **knowledge)
+    knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order, "causes": causes}
+    studies, constraints = with_constraints(grouped.studies, **knowledge)
+    grouped = replace(grouped, studies=studies)
     test = GroupTest(float(fdr), permutations, estimator.seed, estimator.workers)
     comparison = compare_group_weights(algorithm, grouped, constraints, test)
 

@@ -36,8 +36,8 @@ class CovariateLasso(GraphEstimator):
         n_penalties: The length of the path, which starts at the smallest λ that leaves the graph empty.
         min_ratio: The path's last λ over its first.
         tol: The largest violation of the optimality conditions.
-        seed: Of the folds and the bootstrap.
-        n_jobs: Bootstrap resamples fitted at once. It changes no result.
+        seed: Of the folds and the draws.
+        n_jobs: Draws fitted at once. It changes no result.
     """
 
     def __init__(
@@ -74,6 +74,7 @@ class CovariateLasso(GraphEstimator):
         required: Any = None,
         forbidden: Any = None,
         tiers: Any = None,
+        causes: Any = None,
     ) -> pd.DataFrame:
         """The lasso's solution at every λ, largest first, without a refit or a test of slopes by subject.
 
@@ -87,7 +88,7 @@ class CovariateLasso(GraphEstimator):
             for penalty in penalties:
                 check_number("Each penalty", penalty, *PENALTY_RANGE)
             grid = np.unique(np.asarray(penalties, float))[::-1]
-        knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
+        knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order, "causes": causes}
         _, designs, constraints = self._prepare(target, None, (covariates, adjust, subject), knowledge)
         return algorithm.path(designs, constraints, grid)
 

@@ -46,8 +46,13 @@ class DAG:
 
     @property
     def edges(self) -> pd.DataFrame:
-        """One row per edge: source, target, weight, std_error, oriented, borrowed_from, slopes, nonlinear and more."""
+        """One row per edge: source, target, weight, std_error, oriented, borrowed_from, probability and more."""
         return tables.edge_table(self.result)
+
+    @property
+    def probabilities(self) -> pd.DataFrame:
+        """The probability of each directed edge, for every pair. Row = cause."""
+        return tables.probability_table(self.result)
 
     @property
     def loadings(self) -> pd.DataFrame:
@@ -98,10 +103,10 @@ class DAG:
         return DAG(replace(self.result, graph=graph_at(self.graph, {**(values or {}), **named})), self.input_files)
 
     def score(self, table: Any) -> float:
-        """Mean Gaussian log-likelihood per row, of the cells that were observed."""
+        """Mean log-likelihood per row, of the cells that were observed, under the average of the draws."""
         from kindag.scores.likelihood import log_likelihood
 
-        return log_likelihood(self.graph, encode_new_rows(self.graph, table))
+        return log_likelihood(self.graph, encode_new_rows(self.graph, table), self.result.predictor)
 
     def factor_scores(self, table: Any) -> pd.DataFrame:
         """Each row's expected hidden factors given its observed cells, in standard deviations."""
@@ -118,14 +123,14 @@ class DAG:
         return total_effects(self.graph)
 
     def total_effect_intervals(self) -> pd.DataFrame:
-        """The total effects with their 95% bootstrap intervals, one row per pair. Needs a fit with `bootstrap`."""
-        from kindag.analysis.bootstrap_intervals import total_effect_intervals
+        """One row per total effect: its 95% interval, whether its paths are all `oriented`, and its probability."""
+        from kindag.analysis.draws.intervals import total_effect_intervals
 
         return total_effect_intervals(self.result)
 
     def resampled_edges(self) -> pd.DataFrame:
-        """Every edge of the fit or of any resample, the most stable first. Needs a fit with `bootstrap`."""
-        from kindag.analysis.bootstrap_intervals import resampled_edges
+        """Every edge of the fit or of any draw, the most stable first."""
+        from kindag.analysis.draws.intervals import resampled_edges
 
         return resampled_edges(self.result)
 

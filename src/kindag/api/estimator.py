@@ -1,9 +1,10 @@
 """What the three estimators share: the path from tables to a finished DAG."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -12,14 +13,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kindag.analysis import validation
-from kindag.analysis.bootstrap import bootstrap as resample
 from kindag.analysis.diagnostics import diagnose
+from kindag.analysis.draws.running import DrawPlan
+from kindag.analysis.draws.summing import with_draws
 from kindag.analysis.factor_record import describe_factors
-from kindag.analysis.fitting import Algorithm, fit_oriented
+from kindag.analysis.fitting import Algorithm, fit_graph
 from kindag.api.dag import DAG
 from kindag.api.provenance import input_files
-from kindag.api.settings import check_no_studies, check_run_options, run_settings
-from kindag.data.constraints import Constraints, prepare_constraints
+from kindag.api.settings import check_no_studies, check_run_options, number_of_draws, run_settings
+from kindag.data.constraints import Constraints, with_constraints
 from kindag.data.preparation import prepare_studies
 from kindag.data.redundancy import SHORT_TERMS
 from kindag.data.studies import Studies, Study
@@ -47,6 +49,11 @@ class GraphEstimator(BaseEstimator, ABC):
         """Check the tuning options and bind them."""
 
     @property
+    def seconds(self) -> float:
+        """The time that the search and its draws may take."""
+        return np.inf
+
+    @property
     def workers(self) -> int:
         """As in scikit-learn, `n_jobs=None` is one worker unless a joblib context says otherwise."""
         return effective_n_jobs(None) if self.n_jobs is None else self.n_jobs
@@ -64,6 +71,8 @@ class GraphEstimator(BaseEstimator, ABC):
         required: Any = None,
         forbidden: Any = None,
         tiers: Any = None,
+        causes: Any = None,
+        draws: Literal["auto"] | int = "auto",
         bootstrap: int = 0,
         cross_validate: bool = False,
     ) -> Self:
@@ -73,19 +82,20 @@ class GraphEstimator(BaseEstimator, ABC):
         """
         check_no_studies(y)
         self._check_array(target, reset=True)
-        check_run_options(self.seed, self.n_jobs, bootstrap)
+        check_run_options(self.seed, self.n_jobs)
+        number = number_of_draws(draws, bootstrap)
         algorithm = self.algorithm()
         roles = {"covariates": covariates, "adjust": adjust, "subject": subject}
-        knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order}
+        knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order, "causes": causes}
 
         studies, designs, constraints = self._prepare(target, auxiliary, (covariates, adjust, subject), knowledge)
-        fit, designs = fit_oriented(algorithm, designs, constraints)
+        plan = DrawPlan(number, self.seed, self.workers, time.time() + self.seconds)
+        fit, designs = with_draws(fit_graph(algorithm, designs, constraints), constraints, plan, keep_best=draws == 0)
         fit = describe_factors(diagnose(fit, designs), studies)
         if cross_validate:
             fit = validation.cross_validate(algorithm, studies, constraints, fit, self.seed, self.workers)
-        fit = resample(algorithm, designs, constraints, fit, bootstrap, self.seed, self.workers)
 
-        checks = {"bootstrap": bootstrap, "cross_validate": cross_validate}
+        checks = {"draws": None if draws == "auto" else draws, "bootstrap": bootstrap, "cross_validate": cross_validate}
         arguments = {"transform": studies.encoding.transform} | roles | knowledge | checks
         files, own = input_files(target, auxiliary, *knowledge.values()), studies.target
         fit = replace(
@@ -101,7 +111,7 @@ class GraphEstimator(BaseEstimator, ABC):
         return self
 
     def score(self, table: Any, y: Any = None) -> float:
-        """Mean Gaussian log-likelihood per row."""
+        """Mean log-likelihood per row."""
         check_is_fitted(self, "dag_")
         self._check_array(table, reset=False)
         return self.dag_.score(table)
@@ -136,7 +146,7 @@ class GraphEstimator(BaseEstimator, ABC):
                     f"The columns {listed(sorted(np.array(studies.encoding.variables)[parts]))} are parts of a fixed "
                     "total, which only the default method allows for. Use that, or leave one of them out with exclude."
                 )
-        constraints = prepare_constraints(studies.encoding.variables, **knowledge)
+        studies, constraints = with_constraints(studies, **knowledge)
         return studies, designs_of(studies, self.workers), constraints
 
 

@@ -1,5 +1,6 @@
 """Score an estimated graph against the true one."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from kindag.api.coercion import as_dag_or_edges
 from kindag.api.dag import DAG
 from kindag.errors import InputError
+from kindag.names import counted, label, listed, measured
 
 Pair = tuple[str, str]
 
@@ -20,13 +22,16 @@ def evaluate(dag: Any, truth: Any) -> dict[str, float]:
     square array in the order of the estimate's variables.
 
     Returns recall, fdr, f1, mcc, hamming (insertions, deletions and flips), normalized_hamming (per ordered pair),
-    skeleton_f1, and relative_error (of the weights in the Frobenius norm; NaN without weights). When both graphs have
-    covariates (in an edge list, `slope_NAME` columns) it adds slope_f1 and false_slopes.
+    skeleton_f1, relative_error (of the weights in the Frobenius norm; NaN without weights), and auprc: the area under
+    the precision-recall curve of the probabilities, or else of the weights' sizes. When both graphs have covariates
+    (in an edge list, `slope_NAME` columns) it adds slope_f1 and false_slopes. True edges of variables that were not
+    measured are left out, with a warning, and `unmeasured` counts those variables.
     """
     found = _Edges(dag, None)
     true = _Edges(truth, found.variables)
     if found.variables and true.variables and set(found.variables) <= set(true.variables):
         found.variables = true.variables  # a column that the fit left out has no edges
+    unmeasured = true.keep_measured(found.variables) if found.variables and not true.variables else 0
     for named, other in ((found, true), (true, found)):
         if named.variables is not None and (unknown := sorted(other.mentioned - set(named.variables))):
             raise InputError(f"The graphs have different variables: only one has {', '.join(map(repr, unknown[:5]))}.")
@@ -47,10 +52,29 @@ def evaluate(dag: Any, truth: Any) -> dict[str, float]:
         "normalized_hamming": hamming / max(p * (p - 1), 1),
         "skeleton_f1": _f1(set(map(frozenset, a)), set(map(frozenset, b))),
         "relative_error": float(error / size) if size else np.nan,
+        "auprc": _average_precision(found, b, p),
     }
+    if unmeasured:
+        result["unmeasured"] = unmeasured
     if found.has_covariates and true.has_covariates:
         result |= {"slope_f1": _f1(found.slopes, true.slopes), "false_slopes": len(found.slopes - true.slopes)}
     return result
+
+
+def _average_precision(found: "_Edges", true: set[Pair], p: int) -> float:
+    """The mean, over the true edges, of the precision among all pairs that are ranked at least as high."""
+    if not true:
+        return np.nan
+    if (table := found.probabilities) is None:
+        every = np.array(list(found.sizes.values()))
+        scores = np.array([found.sizes.get(pair, 0.0) for pair in true])
+    else:
+        rows, columns = (table.index.get_indexer(names) for names in zip(*true, strict=True))
+        every = table.to_numpy().ravel()
+        scores = np.where((rows >= 0) & (columns >= 0), table.to_numpy()[rows, columns], 0.0)
+    scores, every = np.sort(scores), np.sort(every)
+    ranked = np.where(scores > 0, len(every) - np.searchsorted(every, scores), p * (p - 1))
+    return float(np.mean((len(scores) - np.searchsorted(scores, scores)) / ranked))
 
 
 def _f1(found: set[Any], true: set[Any]) -> float:
@@ -64,9 +88,34 @@ class _Edges:
         self.variables: list[str] | None = None
         self.slopes: set[tuple[str, str, str]] = set()
         self.has_covariates = False
+        self.probabilities: pd.DataFrame | None = None
         graph = as_dag_or_edges(graph, array_names)
         self.weights = self._from_dag(graph) if isinstance(graph, DAG) else self._from_list(graph)
-        self.mentioned = {name for pair in self.weights for name in pair}
+        sizes = np.abs(list(self.weights.values()))
+        if isinstance(graph, DAG):
+            sizes *= graph.graph.standardising
+        elif "probability" in graph:
+            sizes = pd.to_numeric(
+                graph.drop_duplicates(["source", "target"])["probability"], errors="coerce"
+            ).to_numpy()
+        self.sizes = dict(zip(self.weights, np.nan_to_num(sizes, nan=1.0), strict=False))
+
+    @property
+    def mentioned(self) -> set[str]:
+        return {name for pair in self.weights for name in pair}
+
+    def keep_measured(self, variables: list[str]) -> int:
+        """Spell the names as the variables are, and drop the edges of others. Returns how many those others are."""
+        places = measured(sorted(self.mentioned), variables, "The true graph")
+        names = {name: variables[places[label(name)]] for name in self.mentioned if label(name) in places}
+        if others := sorted(self.mentioned - set(names)):
+            message = (
+                f"The true edges of {counted(len(others), 'unmeasured variable')} were left out: {listed(others)}."
+            )
+            warnings.warn(message, stacklevel=3)
+        self.weights = {(names[a], names[b]): w for (a, b), w in self.weights.items() if a in names and b in names}
+        self.slopes = {(names[a], names[b], c) for a, b, c in self.slopes if a in names and b in names}
+        return len(others)
 
     def _from_list(self, edges: pd.DataFrame) -> dict[Pair, float]:
         pairs = list(zip(map(str, edges["source"]), map(str, edges["target"]), strict=True))
@@ -86,5 +135,6 @@ class _Edges:
         self.variables, covariates = list(graph.variables), graph.encoding.covariates
         pairs = [(graph.variables[i], graph.variables[j]) for i, j in zip(graph.source, graph.target, strict=True)]
         self.has_covariates = bool(covariates)
+        self.probabilities = None if dag.result.probabilities is None else dag.probabilities
         self.slopes = {(*pairs[edge], covariates[c].name) for edge, c in np.argwhere(graph.coefficients[:, 1:])}
         return dict(zip(pairs, graph.edge_weights, strict=True))

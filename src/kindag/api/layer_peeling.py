@@ -40,8 +40,8 @@ class LayerPeeling(GraphEstimator):
         refit: Prune and complete the precision matrix's parents by extended BIC, and fit them by least squares.
             If false, parents and weights are read off the precision matrix.
         device: "gpu" computes the paper's test with CuPy.
-        seed: Of the bootstrap. The fit itself draws nothing.
-        n_jobs: Studies or resamples fitted at once. It changes no result.
+        seed: Of the draws. The method itself has no random step.
+        n_jobs: Studies or draws fitted at once. It changes no result.
     """
 
     def __init__(

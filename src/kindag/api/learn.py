@@ -24,8 +24,10 @@ def learn(
     required: Any = None,
     forbidden: Any = None,
     tiers: Any = None,
+    causes: Any = None,
     hidden: Literal["auto"] | int = "auto",
     nonlinear: Literal["auto"] | bool = "auto",
+    draws: Literal["auto"] | int = "auto",
     bootstrap: int = 0,
     cross_validate: bool = False,
     time_limit: float | None = None,
@@ -42,13 +44,17 @@ def learn(
         subject: The column that groups repeated rows, such as a scan's time points.
         method: "search" (`OrderSearch`); "tl", "global", "layer" or "local" (`LayerPeeling`); "lasso"
             (`CovariateLasso`); or an estimator, which is copied and not changed.
-        order: A known order of the variables, causes first. Like the next three, it may be the path of a file.
+        order: A known order of the variables, causes first. Like the next four, it may be the path of a file, and
+            may name variables that were not measured.
         required: (cause, effect) pairs that must be edges.
         forbidden: (cause, effect) pairs that must not be.
         tiers: Lists of variables, earliest first. No edge goes back to an earlier tier.
+        causes: The only variables that may have children, such as known regulators.
         hidden: The number of hidden factors, such as batches, that act on many variables at once; 0 for none.
         nonlinear: Whether edges may be curves. Only the default method has these two; "auto" lets its score decide.
-        bootstrap: The number of resamples behind each edge's stability and intervals.
+        draws: The number of fits to subsamples behind the probabilities. "auto" goes on until the graph has settled,
+            and 0 gives the single best graph.
+        bootstrap: At least so many draws. A few hundred make the intervals and stabilities precise.
         cross_validate: Also compare the fit's held-out likelihood with the target alone and with all rows stacked.
         time_limit: Seconds after which the search returns the best graph so far, with a note that it stopped early.
         seed: Of all random choices. By default the estimator's own, which is 0.
@@ -70,6 +76,8 @@ def learn(
         required=required,
         forbidden=forbidden,
         tiers=tiers,
+        causes=causes,
+        draws=draws,
         bootstrap=bootstrap,
         cross_validate=cross_validate,
     ).dag_

@@ -54,6 +54,10 @@ class OrderSearch(GraphEstimator):
     def title(self) -> str:
         return "order search"
 
+    @property
+    def seconds(self) -> float:
+        return np.inf if self.time_limit is None else self.time_limit
+
     def algorithm(self) -> Search:
         check_number("penalty", self.penalty, 0.01, 1000)
         check_number("restarts", self.restarts, 0, 10_000)
@@ -62,7 +66,7 @@ class OrderSearch(GraphEstimator):
         hidden, nonlinear = (
             None if isinstance(value, str) and value == "auto" else value for value in (self.hidden, self.nonlinear)
         )
-        if hidden is not None:
+        if (hidden := 0 if hidden is False else hidden) is not None:
             check_number('hidden, unless it is "auto",', hidden, 0, MAX_FACTORS, whole=True)
         if not isinstance(nonlinear, bool | np.bool_ | None):
             raise InputError(f'nonlinear must be "auto", True or False, not {nonlinear!r}.')

@@ -25,17 +25,27 @@ def check_no_studies(y: Any) -> None:
         raise InputError("A graph has no outcome `y`. Pass other studies by name: fit(target, auxiliary=[...]).")
 
 
-def check_run_options(seed: Any, n_jobs: Any, bootstrap: Any) -> None:
+def check_run_options(seed: Any, n_jobs: Any) -> None:
     check_number("seed", seed, 0, 2**32 - 1, whole=True)
-    check_number("bootstrap, the number of resamples,", bootstrap, 0, MAX_RESAMPLES, whole=True)
     if not isinstance(n_jobs, Integral | None) or n_jobs == 0:
         raise InputError(f"The number of jobs must be a positive whole number, or -1 for all cores, not {n_jobs!r}.")
+
+
+def number_of_draws(draws: Any, bootstrap: Any) -> int | None:
+    """None leaves it to the data. A bootstrap is so many draws."""
+    check_number("bootstrap, the number of resamples,", bootstrap, 0, MAX_RESAMPLES, whole=True)
+    if isinstance(draws, str) and draws == "auto":
+        return bootstrap or None
+    check_number('draws, unless it is "auto",', draws, 0, MAX_RESAMPLES, whole=True)
+    return int(max(draws, bootstrap))
 
 
 def run_settings(estimator: str, parameters: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The estimator's parameters and the arguments that were given. The number of jobs changes no result."""
     tuning = {name: _plain(value) for name, value in parameters.items() if name != "n_jobs"}
-    given = {name: plain for name, value in arguments.items() if (plain := _plain(value))}
+    given = {
+        name: plain for name, value in arguments.items() if (plain := _plain(value)) or (name == "draws" and plain == 0)
+    }
     return {"estimator": estimator, **tuning, **given, "version": __version__}
 
 

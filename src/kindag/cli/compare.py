@@ -69,8 +69,8 @@ def _two_groups(args: argparse.Namespace) -> "Differences":
     from kindag.api.comparison import Differences, compare_groups
 
     arguments = options.learn_arguments(args)
-    if arguments.pop("bootstrap"):
-        raise InputError("A test of two groups permutes subjects and has no bootstrap. See --permutations.")
+    if (arguments.pop("bootstrap"), arguments.pop("draws")) != (0, "auto"):
+        raise InputError("A test of two groups permutes subjects and has no bootstrap or draws. See --permutations.")
     target, auxiliary = options.read_inputs(args, args.inputs[0], args.inputs[1:], keep=[args.group])
     found = compare_groups(
         target,

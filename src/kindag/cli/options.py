@@ -18,7 +18,7 @@ FILE_OPTIONS = (
     *("join", "on", "where", "columns", "exclude", "transpose", "transform", "top_variable"),
     *("sheet", "header", "encoding"),
 )
-KNOWLEDGE = ("order", "required", "forbidden", "tiers")
+KNOWLEDGE = ("order", "required", "forbidden", "tiers", "causes")
 
 
 def names(text: str) -> list[str]:
@@ -73,6 +73,7 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
     add("--required", metavar="FILE", help="edges that must be in the graph")
     add("--forbidden", metavar="FILE", help="edges that must not be")
     add("--tiers", metavar="FILE", help="groups of variables, earliest first")
+    add("--causes", metavar="FILE", help="the only variables that may have children, such as known regulators")
 
     add = parser.add_argument_group("the method").add_argument
     add(
@@ -91,7 +92,14 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
         help="whether edges may be curves (default: auto)",
     )
     add("--set", **ASSIGNMENTS, help="set a tuning option of the method's estimator; may be repeated")
-    add("--bootstrap", type=int, default=0, metavar="N", help="resample N times, for stability and intervals")
+    add(
+        "--draws",
+        type=_option_value,
+        default="auto",
+        metavar="N",
+        help="the fits to subsamples behind the probabilities; 0 for the single best graph (default: auto)",
+    )
+    add("--bootstrap", type=int, default=0, metavar="N", help="at least N draws, for precise intervals")
     add("--time-limit", type=float, metavar="SECONDS", help="return the best graph found by then")
     add("--seed", type=int, metavar="N", help="of all random choices (default: 0)")
     add("--jobs", type=int, metavar="N", help="the number of workers (default: all cores)")
@@ -132,6 +140,7 @@ def learn_arguments(args: argparse.Namespace) -> dict[str, Any]:
         "covariates": args.covariates,
         "adjust": args.adjust,
         "subject": args.subject,
+        "draws": args.draws,
         "bootstrap": args.bootstrap,
         **_knowledge(args),
     }

@@ -33,7 +33,7 @@ def add_parser(commands: Any) -> None:
         "table",
         metavar="TABLE",
         nargs="?",
-        help="edges, layers, loadings, curves, studies, borrowing, diagnostics, ...",
+        help="edges, probabilities, layers, loadings, curves, studies, borrowing, diagnostics, ...",
     )
 
     add = command("effects", _effects, "list total effects, or the paths behind one").add_argument
@@ -61,7 +61,7 @@ def _show(args: argparse.Namespace) -> None:
 
 
 def _effects(args: argparse.Namespace) -> None:
-    from kindag.view.tables import effect_table
+    from kindag.analysis.effects import effect_table
 
     dag = _model(args)
     if args.paths:
@@ -72,7 +72,7 @@ def _effects(args: argparse.Namespace) -> None:
             )
         _deliver(paths.assign(path=paths["path"].map(" -> ".join)), dag, args)
     else:
-        _deliver(effect_table(dag.result), dag, args)
+        _deliver(effect_table(dag.result) if dag.result.draws is None else dag.total_effect_intervals(), dag, args)
 
 
 def _sample(args: argparse.Namespace) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import eigh
 
 from kindag.arrays import Bools, Floats
 from kindag.data.redundancy import Relation
@@ -11,13 +12,14 @@ SAMPLE_ROWS, FEWEST_ROWS = 200, 5
 CLOSED = 0.01  # the total's variance against that of the third most variable part; rounding leaves less
 LOG_BASES = np.e, 2.0, 10.0
 LARGEST_LOG = 50.0
+ROUNDING_ROWS, MOST_ROUNDED = 2000, 500
 FELT = 0.1
 
 
 def find_totals(values: Floats, present: Bools, relations: Sequence[Relation]) -> Floats:
     """Totals x variables: how far each variable would move with each total, in the data's units. Gaps are NaN.
 
-    Exact relations among parts are found in any units. Rounded parts and logarithms must add up as they stand.
+    Parts that are exact, or rounded to a fixed step, are found in any units. Others must add up as they stand.
     """
     sample = values[:: 1 + len(values) // SAMPLE_ROWS]
     low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
@@ -31,6 +33,9 @@ def find_totals(values: Floats, present: Bools, relations: Sequence[Relation]) -
         if _is_closed(sample[:, (parts := parts & ~taken)]):
             directions.append(_direction(values, parts, 1.0))
             taken = taken | parts
+    while (parts := _rounded_parts(values, ~taken & (low >= 0))).any():
+        directions.append(_direction(values, parts, 1.0))
+        taken = taken | parts
     parts = ~taken & (high < LARGEST_LOG)
     for base in LOG_BASES:
         if _is_closed(base ** sample[:, parts]):
@@ -50,6 +55,24 @@ def depth_total(values: Floats, present: Bools, scale: float) -> Floats:
 def _log1p_slopes(values: Floats, base: float) -> Floats:
     """The mean slope of log(1 + x) against log x."""
     return np.nanmean(1 - base**-values, 0)
+
+
+def _rounded_parts(values: Floats, candidates: Bools) -> Bools:
+    """The members of a positive combination that varies no more than their rounding explains, if there is one."""
+    found, block = np.zeros(len(candidates), bool), values[:: 1 + len(values) // ROUNDING_ROWS, candidates]
+    gaps = np.diff(np.sort(block, 0), axis=0)
+    steps = np.min(gaps, 0, where=gaps > 0, initial=np.inf)
+    rounded = (gaps == 0).any(0) & np.isfinite(steps)
+    block = block[:, rounded][~np.isnan(block[:, rounded]).any(1)]
+    if not 3 <= block.shape[1] < min(len(block) / 2, MOST_ROUNDED) or not (spread := block.std(0)).all():
+        return found
+    (least, second), vectors = eigh(np.corrcoef(block.T), subset_by_index=[0, 1])
+    weights = vectors[:, 0] * np.sign(vectors[:, 0].sum())
+    parts = np.abs(weights) > 5 * np.sqrt(max(least, 1e-12) / max(second, 1e-12) / len(block))
+    rounding = np.sum((weights * steps[rounded] / spread)[parts] ** 2) / 12
+    if parts.sum() >= 3 and (weights[parts] > 0).all() and least < min(2 * rounding, CLOSED):
+        found[np.flatnonzero(candidates)[rounded][parts]] = True
+    return found
 
 
 def _is_closed(parts: Floats) -> bool:

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kindag.arrays import Bools, Ints
-from kindag.data.statements import stated_order, stated_pairs, stated_tiers
+from kindag.data.statements import Roster, stated_causes, stated_order, stated_pairs, stated_tiers
+from kindag.data.studies import Studies
 from kindag.errors import InputError
+from kindag.names import counted, listed
 
 _REQUIRED = "{} -> {} is required"
 
@@ -54,24 +56,49 @@ def topological_order(precedes: Bools, preferred: Ints) -> Ints:
     return np.array(order)
 
 
+def with_constraints(studies: Studies, **knowledge: Any) -> tuple[Studies, Constraints]:
+    """The constraints, and the studies with a note on any names in them that were not measured."""
+    encoding = studies.encoding
+    roster = Roster(encoding.variables, [feature.column for feature in encoding.features])
+    constraints = prepare_constraints(roster, **knowledge)
+    if names := roster.unmeasured:
+        note = f"The prior knowledge on {counted(len(names), 'unmeasured variable')} was not used: {listed(names)}."
+        studies = replace(studies, notes=(*studies.notes, note))
+    return studies, constraints
+
+
 def prepare_constraints(
-    variables: Sequence[str], required: Any = None, forbidden: Any = None, tiers: Any = None, order: Any = None
+    roster: Roster,
+    required: Any = None,
+    forbidden: Any = None,
+    tiers: Any = None,
+    order: Any = None,
+    causes: Any = None,
 ) -> Constraints:
     """Check the user's statements against the variables and against each other. Each may be a path."""
-    p = len(variables)
-    if all(statement is None for statement in (required, forbidden, tiers, order)):
+    variables, p = roster.variables, len(roster.variables)
+    if all(statement is None for statement in (required, forbidden, tiers, order, causes)):
         return Constraints.none(p)
-    needed = stated_pairs(required, variables, "required")
-    banned = stated_pairs(forbidden, variables, "forbidden")
+    needed = stated_pairs(required, roster, "required")
+    banned = stated_pairs(forbidden, roster, "forbidden")
+    acts = np.ones(p, bool) if causes is None else np.isin(np.arange(p), stated_causes(causes, roster))
+    if idle := sorted({variables[a] for a, _ in needed if not acts[a]}):
+        raise InputError(
+            f"The constraints contradict each other: required edges start at {listed(idle)}, not in causes."
+        )
     if both := sorted(set(needed) & set(banned)):
         edges = ", ".join(f"{variables[a]!r} -> {variables[b]!r}" for a, b in both)
         raise InputError(f"The constraints contradict each other: both required and forbidden: {edges}.")
 
     steps = [_Step([a], [b], _REQUIRED) for a, b in needed]
-    steps += [_Step(a, b, "the tiers put {} before {}") for a, b in pairwise(stated_tiers(tiers, variables))]
-    steps += [_Step([a], [b], "the order puts {} before {}") for a, b in pairwise(stated_order(order, variables))]
+    steps += [_Step(a, b, "the tiers put {} before {}") for a, b in pairwise(stated_tiers(tiers, roster))]
+    steps += [_Step([a], [b], "the order puts {} before {}") for a, b in pairwise(stated_order(order, roster))]
+    if tiers is None and order is None and not acts.all():  # which loses no graph, and spares the search
+        steps.append(
+            _Step(np.flatnonzero(acts).tolist(), np.flatnonzero(~acts).tolist(), "{} is a cause and {} is none")
+        )
     precedes = _closure(steps, variables)
-    allowed = ~(_marks(banned, p) | precedes.T | np.eye(p, dtype=bool))
+    allowed = ~(_marks(banned, p) | precedes.T | np.eye(p, dtype=bool)) & acts[:, None]
     whole = np.count_nonzero(precedes) == p * (p - 1) // 2
     return Constraints(_marks(needed, p), allowed, precedes, np.argsort(precedes.sum(0)) if whole else None)
 

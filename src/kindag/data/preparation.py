@@ -173,11 +173,11 @@ def _idle_adjustments(target: Study, encoding: Encoding, adjust: Sequence[str]) 
 
 
 def _require_same_transform(target: Table, other: Table) -> None:
-    if (target.transform == "counts") != (other.transform == "counts") and None not in (
-        target.transform,
-        other.transform,
-    ):
-        raise other.error(f"the transform is {other.transform}, but in the target it is {target.transform}. Use one.")
+    if (target.transform == "counts") != (other.transform == "counts"):
+        raise other.error(
+            f"the transform is {other.transform or 'none'}, but in the target it is {target.transform or 'none'}. "
+            'Read both with transform="counts".'
+        )
     if {target.transform, other.transform} == {"log", "log1p"}:
         raise other.error(
             f"the transform is {other.transform}, but in the target it is {target.transform}, as only one of them has "

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kindag.arrays import Floats, Ints
+from kindag.data.data_order import rows_by_size
 from kindag.data.studies import Study
 from kindag.errors import InputError
 
-KEPT_SHARE = 2 / 3
+PARTS = 3  # a subsample leaves out one
 MIN_SUBJECTS = 5  # fewer leave too few distinct subsamples
 MIN_BLOCKS = 12
 MIN_BLOCK_ROWS = 5
@@ -26,7 +27,7 @@ class Scheme:
     """How one study is subsampled: by "subjects", "blocks of time" or "rows"."""
 
     unit: str
-    rows: Ints  # subject by subject, in time order
+    rows: Ints  # subject by subject and in time order, or else in an order that the table's does not change
     unit_of_row: Ints  # for each entry of `rows`
 
     @property
@@ -35,10 +36,12 @@ class Scheme:
 
     @property
     def n_kept(self) -> int:
-        return round(KEPT_SHARE * self.n_units)
+        return round(self.n_units - self.n_units / PARTS)
 
-    def draw(self, rng: np.random.Generator) -> Ints:
-        kept = (rng.permutation(self.n_units) < self.n_kept)[self.unit_of_row]
+    def draw(self, rng: np.random.Generator, part: int = 0) -> Ints:
+        """From one state of `rng`, the parts leave out each unit once."""
+        places = (rng.permutation(self.n_units) + part * self.n_units // PARTS) % self.n_units
+        kept = (places < self.n_kept)[self.unit_of_row]
         if self.unit == "blocks of time":
             kept = np.roll(kept, rng.integers(len(kept)))  # so that blocks do not always begin at the same rows
         return np.sort(self.rows[kept])
@@ -53,7 +56,7 @@ def choose_scheme(study: Study) -> Scheme:
     if (study.series or memory > 0) and n >= 2 * MIN_BLOCKS:
         length = max(CORRELATION_TIMES * (1 + memory**2) / (1 - memory**2), MIN_BLOCK_ROWS)
         return Scheme("blocks of time", rows, np.arange(n) * max(int(n / length), MIN_BLOCKS) // n)
-    return Scheme("rows", rows, np.arange(n))
+    return Scheme("rows", rows_by_size(study), np.arange(n))
 
 
 def folds(study: Study, n_folds: int, seed: int) -> tuple[str, list[tuple[Ints, Ints]]]:

@@ -47,6 +47,11 @@ class Study:
         """Per variable, the share of its cells that are not gaps."""
         return np.ones(len(self.present)) if self.missing is None else 1 - self.missing.mean(0)
 
+    @property
+    def observed_cells(self) -> Ints:
+        """Per row."""
+        return np.full(self.n_rows, len(self.present)) - (0 if self.missing is None else self.missing.sum(1))
+
     @cached_property
     def spreads(self) -> Floats:
         """Per variable, the root mean square of its observed cells, or 1 if they are all zero."""

@@ -4,22 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args, get_type_hints
 
-from kindag.arrays import Bools, Floats, Ints
 from kindag.model import records
+from kindag.model.draws import Draws, Predictor, Probabilities
 from kindag.model.graph import Graph
-
-
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """The graphs of the resamples. All but the last field have one entry for each edge of each."""
-
-    number: Ints
-    source: Ints
-    target: Ints
-    oriented: Bools
-    coefficients: Floats
-    # Per edge of the fit: the covariance that its intervals must at least allow for.
-    least_covariance: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +18,8 @@ class Fit:
     method: str = ""  # as the summary names it
     settings: Mapping[str, Any] = field(default_factory=dict)  # JSON values for the user, who can repeat the run
     draws: Draws | None = None
+    probabilities: Probabilities | None = None
+    predictor: Predictor | None = None
 
     sizes: records.Sizes | None = None
     inputs: records.InputFiles | None = None

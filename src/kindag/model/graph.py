@@ -109,6 +109,14 @@ class Graph:
     def nonlinear(self) -> Bools:
         return np.isin(np.arange(len(self.source)), self.curved_edges)
 
+    @property
+    def selected(self) -> Bools:
+        """Nodes x the encoding's terms, which leave out curves."""
+        terms, (edge, modifier) = self.encoding.terms, np.nonzero(self.coefficients)
+        marks = np.zeros((terms.n_variables, len(terms)), bool)
+        marks[self.target[edge], terms.of_parent[self.source[edge], modifier]] = True
+        return marks
+
     def matrix(self, per_edge: np.ndarray | None = None) -> np.ndarray:
         """One value per edge (by default its weight) as a dense matrix, row = cause."""
         values = self.edge_weights if per_edge is None else per_edge

@@ -17,7 +17,7 @@ Layout = Sequence[Sequence[str]]  # for each column, the headings that it may ha
 KIND = ("constraint", "kind", "type")
 SOURCE = ("source", "cause", "from", "parent")
 TARGET = ("target", "effect", "to", "child")
-VARIABLE = ("variable", "name", "node")
+VARIABLE = ("variable", "name", "node", "cause", "regulator", "gene", "tf")
 RANK = ("tier", "order", "position", "rank")
 _KIND = re.compile(r"required|forbidden|order|tier[ _]?[-\d.]*")
 

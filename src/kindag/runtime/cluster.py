@@ -17,7 +17,7 @@ CONNECT_SECONDS = 10
 
 @contextmanager
 def on_cluster(address: Any) -> Iterator[None]:
-    """Inside the block, resamples, permutations and per-study fits run on a Dask cluster, with the same result.
+    """Inside the block, draws, permutations and per-study fits run on a Dask cluster, with the same result.
 
     Args:
         address: The scheduler's address, such as "tcp://10.0.0.1:8786", or a connected `distributed.Client`.

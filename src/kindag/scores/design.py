@@ -43,6 +43,7 @@ class Design:
         )
         self.main_columns = np.column_stack([self.modifiers, study.nuisance])
         self.main_basis = orth(self.main_columns, rcond=1e-9)
+        self.population: Design | None = None  # for a subsample: the design that says how far rows repeat
         self.factors: Factors | None = None
         self.scores: Floats = np.zeros((self.n_rows, 0))  # the factors' expected values
         self._half_products: Floats = np.zeros((0, len(self.terms)))
@@ -85,9 +86,9 @@ class Design:
     def take(self, rows: Ints) -> "Design":
         return self.on(self.study.take(rows))
 
-    def on(self, study: Study) -> "Design":
-        """Other rows of the same population, with the same gap model, basis and factors."""
-        design = Design(study, self.gap_model, self.basis)
+    def on(self, study: Study, gap_model: Graph | None = None) -> "Design":
+        """Other rows of the same population, with the same basis and factors, and by default the same gap model."""
+        design = Design(study, gap_model or self.gap_model, self.basis)
         design = design.with_totals() if len(self._lost_totals) else design
         return design if self.factors is None else design.adjusted(self.factors)
 
@@ -102,7 +103,7 @@ class Design:
     @cached_property
     def independent_share(self) -> float:
         """What one row is worth, given that rows repeat within subjects."""
-        return independent_share(self.study)
+        return independent_share(self.study) if self.population is None else self.population.independent_share
 
     @cached_property
     def pair_information(self) -> Floats | None:

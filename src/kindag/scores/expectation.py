@@ -30,6 +30,17 @@ class Expectation(NamedTuple):
     log_likelihood: float  # of the observed cells
 
 
+class Densities(NamedTuple):
+    """Per row, of its observed cells."""
+
+    distance: Floats  # squared, in standard deviations
+    log_volume: Floats  # the log determinant of 2π times their covariance
+
+    @property
+    def gaussian(self) -> Floats:
+        return -0.5 * (self.distance + self.log_volume)
+
+
 class _Entries(NamedTuple):
     """The entries of A: a node's own cell, and one for each edge into it."""
 
@@ -45,7 +56,7 @@ def expect(graph: Graph, study: Study) -> Expectation:
     """Whatever the study holds in its gaps is ignored."""
     values, variance = study.values.copy(), np.zeros(study.values.shape, np.float32)
     scatter = np.zeros((len(graph.encoding.terms),) * 2)
-    total = condition(graph, study, values, variance, scatter)
+    total = float(condition(graph, study, values, variance, scatter).gaussian.sum())
     return Expectation(graph, replace(study, values=values), variance, scatter, total)
 
 
@@ -67,26 +78,25 @@ def condition(
     variance: Floats = NOWHERE,
     scatter: Floats = NOWHERE,
     aim: Floats | None = None,
-) -> float:
-    """Return the log-likelihood, and fill in those of the three arrays that are not empty.
+) -> Densities:
+    """Return the densities, and fill in those of the three arrays that are not empty.
 
     With standard normal residuals to `aim` at in place of zeros, the values are a draw and not the mean.
     """
     noise, of_parent = np.sqrt(standard_noise(graph)), graph.encoding.terms.of_parent
     entries = _entries(graph, noise)
-    deviance = study.n_rows * (2 * np.log(noise).sum() + np.log(2 * np.pi) * study.observed_shares.sum())
+    distance, log_volume = np.empty(study.n_rows), 2 * np.log(noise).sum() + np.log(2 * np.pi) * study.observed_cells
     for rows in row_chunks(study.values):
         checkpoint()
         part = study.take(rows)
         left = np.ascontiguousarray(residuals(graph, part) / noise)
         left -= 0.0 if aim is None else aim[rows]
-        deviance += np.vdot(left, left)
+        distance[rows] = np.einsum("ij,ij->i", left, left)
         if part.missing is not None:
             given = part.modifiers, np.ascontiguousarray(part.missing), left, int(part.missing.sum(1).max())
-            deviance += _condition_rows(
-                entries, of_parent, *given, values[rows], variance[rows].astype(np.float32, copy=False), scatter
-            )
-    return -0.5 * float(deviance)
+            filled = values[rows], variance[rows].astype(np.float32, copy=False), scatter
+            _condition_rows(entries, of_parent, *given, *filled, distance[rows], log_volume[rows])
+    return Densities(distance, log_volume)
 
 
 def _entries(graph: Graph, noise: Floats) -> _Entries:
@@ -111,9 +121,11 @@ def _condition_rows(
     values: Floats,
     variance: Floats,
     scatter: Floats,
-) -> float:
-    """Return what the gaps add to -2 log-likelihood."""
-    p, deviance = missing.shape[1], 0.0
+    distance: Floats,
+    log_volume: Floats,
+) -> None:
+    """The last two come as they would be without gaps."""
+    p = missing.shape[1]
     place, reached = np.empty(p, np.int64), np.empty(p, np.bool_)
     cells, nodes, members = np.empty(most_gaps, np.int64), np.empty(p, np.int64), np.empty(most_gaps, np.int64)
     factor, inverse = np.empty((most_gaps, most_gaps)), np.empty((most_gaps, most_gaps))
@@ -133,18 +145,17 @@ def _condition_rows(
             for node in nodes[:n_nodes]:
                 _add_equation(entries, node, x, missing[i], place, left[i, node], members, effects, factor, pull)
             for a in range(size):
-                deviance += log(eliminate(factor, a))
+                log_volume[i] += log(eliminate(factor, a))
                 shift[a] = pull[a]
             solve(factor, size, shift)
             for a in range(size):
-                deviance -= pull[a] * shift[a]
+                distance[i] -= pull[a] * shift[a]
             for a in range(size if len(values) else 0):
                 values[i, cells[a]] -= shift[a]
             if len(variance):
                 for a in range(size):
                     variance[i, cells[a]] = inverse_column(factor, size, a, inverse[a])
                 _add_covariances(inverse, cells[:size], of_parent, x, scatter)
-    return deviance
 
 
 @subroutine

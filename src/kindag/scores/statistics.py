@@ -110,9 +110,9 @@ class Statistics:
         )
 
 
-def sampled_rows(study: Study) -> Ints:
+def sampled_rows(study: Study, most: int = SHAPE_ROWS) -> Ints:
     """A stratified sample, whatever order the rows came in."""
-    return rows_by_size(study)[_spaced(study.n_rows)]
+    return rows_by_size(study)[_spaced(study.n_rows, most)]
 
 
 def statistics_of(design: Design, variables: Ints, member: int = 0) -> Statistics:

@@ -70,12 +70,12 @@ def log_likelihood(statistics: Statistics, graph: Solution, shaped: Bools) -> fl
     sizes = np.bincount(graph.node, minlength=statistics.n_variables)
     noise = residual_sums(statistics, unmixing(statistics, graph)) / rows_left(statistics, sizes)
     gaussian = -0.5 * statistics.effective_rows * np.log(noise / statistics.spread**2)[statistics.present].sum()
-    return float(gaussian) + shape_total(statistics, graph, shaped)
+    return float(gaussian) + float(shape_gains(statistics, graph, shaped).sum())
 
 
-def shape_total(statistics: Statistics, graph: Solution, shaped: Bools) -> float:
-    """What the residuals' shapes add to the Gaussian log-likelihood."""
+def shape_gains(statistics: Statistics, graph: Solution, shaped: Bools) -> Floats:
+    """Per variable that is present, what its residual's shape adds to the Gaussian log-likelihood."""
     p, sizes = statistics.n_variables, np.bincount(graph.node, minlength=statistics.n_variables)
     score = node_score(statistics, shaped, np.zeros((p, len(statistics.terms)), np.float32), np.zeros(sizes.max() + 1))
     work, sets = new_workspace(score), np.split(graph.term.astype(np.int32), np.cumsum(sizes))
-    return sum(set_cost(score, work, node, sets[node])[1] for node in np.flatnonzero(statistics.present))
+    return np.array([set_cost(score, work, node, sets[node])[1] for node in np.flatnonzero(statistics.present)])

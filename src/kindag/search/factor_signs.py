@@ -4,37 +4,49 @@ from collections.abc import Collection
 
 import numpy as np
 from scipy.sparse import csr_array
+from sklearn.utils.extmath import randomized_svd
 
-from kindag.arrays import Ints
+from kindag.arrays import Floats, Ints
 from kindag.scores.statistics import Statistics
 from kindag.search.estimates import estimates, residual_sums, unmixing
 from kindag.search.misfit import exceeds_chance, residual_squares
 from kindag.search.solution import Solution
 
 RIVAL_SHARE = 0.55
+FEW_FACTORS, FEW_SHARE = 3, 0.5
 POWER_STEPS = 8
 
 
 def leaves_room_for_factors(statistics: Statistics, solution: Solution) -> bool:
     """Edges that stand in for a factor never quite do: all pairs stay a little correlated, unless most are joined.
 
-    In few rows that does not show, but one factor alone then explains much of what the edges do.
+    In few rows that does not show, but a few factors alone then explain much of what the edges do.
     """
     p, edges = statistics.present.sum(), statistics.terms.joined(solution.selected(statistics.terms)).sum()
     apart, unmix, rows = p * (p - 1) / 2 - edges, unmixing(statistics, solution), statistics.effective_rows
     # Expectations in place of gaps vary less than observed cells would.
-    if apart < edges or exceeds_chance(
-        residual_squares(statistics, unmix).sum() / 2 / statistics.observed_share, apart
-    ):
+    chi_square = residual_squares(statistics, unmix).sum() / 2 / statistics.observed_share
+    if apart < edges or exceeds_chance(chi_square, apart):
         return True
     left = residual_sums(statistics, unmix) / statistics.spread**2 / rows
-    return _one_factor_gain(statistics) > max(-RIVAL_SHARE * np.log(left[statistics.present]).sum(), 2 * p / rows)
+    by_edges, spread = -np.log(left[statistics.present]).sum(), statistics.spread
+    correlation = statistics.gram[: len(spread), : len(spread)] / np.outer(spread, spread * rows)
+    if _one_factor_gain(correlation) > max(RIVAL_SHARE * by_edges, 2 * p / rows):
+        return True
+    # Edges that stand in for several factors outnumber the variables.
+    hinted = edges > p > 2 * FEW_FACTORS and exceeds_chance(chi_square, apart, 1.0)
+    return bool(hinted) and _components_gain(correlation, p) - FEW_FACTORS * p / rows > FEW_SHARE * by_edges
 
 
-def _one_factor_gain(statistics: Statistics) -> float:
+def _components_gain(correlation: Floats, p: int) -> float:
+    """Twice the log-likelihood per row that the first few principal components gain over independent variables."""
+    values = randomized_svd(correlation, FEW_FACTORS, n_iter=2, random_state=0)[1]
+    return float(-np.log(values).sum() - (p - FEW_FACTORS) * np.log(max(p - values.sum(), 1e-9) / (p - FEW_FACTORS)))
+
+
+def _one_factor_gain(correlation: Floats) -> float:
     """Twice the log-likelihood per row that the first principal component gains as a factor."""
-    p, spread = statistics.n_variables, statistics.spread
-    correlation = statistics.gram[:p, :p] / np.outer(spread, spread * statistics.effective_rows)
+    p = len(correlation)
     loadings = correlation[np.einsum("ij,ij->i", correlation, correlation).argmax()]
     noise = np.zeros(p)
     for _ in range(POWER_STEPS):

@@ -12,10 +12,11 @@ import numpy as np
 from kindag.arrays import Floats, Ints
 from kindag.scores.factor_analysis import FactorFit, Factors, fit_factors
 from kindag.scores.statistics import Statistics
-from kindag.search.estimates import shape_total
+from kindag.search.estimates import shape_gains
 from kindag.search.factor_signs import leaves_room_for_factors, tight_cluster
 from kindag.search.factor_starts import principal_factors, with_local_factor
 from kindag.search.graph_cost import graph_cost, price_of_source
+from kindag.search.repair import CLEAR_LEAD
 from kindag.search.searcher import Searcher
 from kindag.search.solution import Solution
 
@@ -28,7 +29,6 @@ SELECTION_ROWS = 1024  # behind the shapes, while models are compared
 FEWEST_LOADINGS = 4  # with fewer, edges among them say the same
 MANY_LOADINGS = 25
 MAX_MISSES = 2
-CLEAR_LEAD = 0.25  # of what the rival graph's terms cost
 SHAKEN_VARIABLES, MAX_SHAKES = 45, 8  # with fewer variables, more than one shake in a row may fail
 SHAKE_PENALTIES = np.array([6.0, 3.0, 2.0])
 TRUST = 0.45
@@ -75,8 +75,8 @@ class FactorSearch:
         """Of a factor where it is weighed against a measured cause, which can always be written as one."""
         return price_of_source(self.statistics.n_variables) + ODDS
 
-    def with_count(self, count: int) -> Hidden:
-        return self.settled(None, self._start(count))
+    def with_count(self, count: int, tolerance: float = SETTLED) -> Hidden:
+        return self.settled(None, self._start(count), tolerance=tolerance)
 
     def _start(self, count: int) -> Factors:
         """From principal components and no edges, as a graph that has absorbed a factor seldom gives it up."""
@@ -102,7 +102,7 @@ class FactorSearch:
     def whole_cost(self, solution: Solution, factors: Factors) -> float:
         """With the shapes of the residuals, which tell a hub or a clique from a factor that mimics its covariances."""
         model = self.fitted(solution, factors)
-        shape = shape_total(self.statistics.adjusted(model.fit.factors), solution, self.searcher.shaped)
+        shape = float(shape_gains(self.statistics.adjusted(model.fit.factors), solution, self.searcher.shaped).sum())
         return model.cost - shape + self._price * bool(model.n_factors)
 
     def exactly(self, count: int) -> Hidden:
@@ -113,7 +113,7 @@ class FactorSearch:
         most = max(most_factors(self.statistics), self.least)
         count, tried = min(FIRST_COUNT + self.least, most), list[Hidden]()
         while True:
-            model = self.settled(None, self._start(count), tolerance=ROUGHLY_SETTLED)
+            model = self.with_count(count, ROUGHLY_SETTLED)
             last = count == most or not model.solution.finished or any(other.cost < model.cost for other in tried)
             tried.append(model := model if not last and self._is_short(model) else self.pruned(model))
             if last or model.n_factors < count:

@@ -54,6 +54,24 @@ class LocalSearch:
                 self.solution = self._best()._replace(finished=not late)
                 return self
 
+    @property
+    def node_costs(self) -> Floats:
+        best = self.state.best if self.state.counts[moves.PERTURBED] else self.state.now
+        return self.cache.sets["cost"][best[moves.SETS]]
+
+    def term_odds(self) -> Floats:
+        """Nodes x terms: the log odds of each term given the node's others, and minus infinity against the order."""
+        odds = np.full_like(self.score.penalty, -np.inf)
+        for nodes in np.array_split(np.arange(len(odds)), 1 + len(odds) // NODES_PER_CALL):
+            while True:
+                checkpoint()
+                moves.weigh_terms(self.score, self.cache, self.state, nodes, odds)
+                if not self.cache.counts[OVERFLOWED]:
+                    break
+                self._make_room(True)
+                self.descend()
+        return odds
+
     def term_gains(self) -> TermGains:
         p = len(self.precedes)
         found = TermGains(np.empty_like(self.score.penalty), np.full((p, p), moves.GIVE_UP, np.float32))

@@ -28,8 +28,8 @@ def residual_squares(statistics: Statistics, unmix: csr_array) -> Floats:
     return np.minimum(squares, LARGEST_SQUARE, out=squares).sum(1)
 
 
-def exceeds_chance(chi_square: Floats, freedom: float) -> Bools:
-    return chi_square > freedom + SUSPECT * np.sqrt(2 * freedom)
+def exceeds_chance(chi_square: Floats, freedom: float, deviations: float = SUSPECT) -> Bools:
+    return chi_square > freedom + deviations * np.sqrt(2 * freedom)
 
 
 def signs_of_curves(

@@ -7,12 +7,13 @@ import numpy as np
 
 from kindag.arrays import Bools, Floats, Ints
 from kindag.runtime.kernels import Index, lean_kernel, subroutine
-from kindag.scores.node_score import SHARES, NodeScore, explained_shares
+from kindag.scores.node_score import BARRED, SHARES, NodeScore, explained_shares
 from kindag.search.parent_sets import N_SETS, OVERFLOWED, TOLERANCE, SetCache, improved, terms_of, toggled, variable_bit
 
 ORDER, SETS, RANK = range(3)  # rows of a solution: nodes by place, then sets and doubled places by node
 QUEUE_HEAD, QUEUE_LENGTH, PERTURBATIONS_DONE, PERTURBED, PLACED = range(5)
 GIVE_UP = 60.0  # nats; a node is carried no further once the cost has risen by this much
+PROMISING = 4.0  # nats by which a term may fall short on its Gaussian fit, and still be scored in full
 STEP_WORK = 300_000_000  # rough arithmetic operations between returns to Python
 
 
@@ -182,3 +183,25 @@ def measure_terms(
                 other, cheapest = order[place], min(cheapest, state.change[place])
                 margin[node, other] = margin[other, node] = min(margin[node, other], cheapest)
                 place += 1 if place < home else -1
+
+
+@lean_kernel
+def weigh_terms(score: NodeScore, cache: SetCache, state: SearchState, nodes: Ints, odds: Floats) -> None:
+    """Fill in the log odds of each term that the order allows, given the node's other terms."""
+    rank, sets = state.now[RANK], cache.sets
+    for node in nodes:
+        index = state.now[SETS, node]
+        found = sets[index]
+        explained_shares(score, cache.work, node, terms_of(cache, index))
+        shares, half = cache.work.vectors[SHARES], 0.5 * score.node_rows.effective[node]
+        full = found.size + 1 >= len(score.size_cost)
+        growth = BARRED if full else score.size_cost[found.size + 1] - score.size_cost[found.size]
+        for term in terms_of(cache, index):
+            odds[node, term] = sets[toggled(score, cache, node, index, np.int64(term))].cost - found.cost
+            shares[term] = 2.0
+        for term in range(len(shares)):
+            if shares[term] < 2.0 and rank[score.parent[term]] < rank[node]:
+                gain = -half * log(max(1.0 - shares[term], 1e-30)) - score.penalty[node, term] - growth
+                if gain > -PROMISING:  # then the shape has its say too
+                    gain = found.cost - sets[toggled(score, cache, node, index, np.int64(term))].cost
+                odds[node, term] = max(gain, -GIVE_UP) if score.penalty[node, term] < BARRED / 2 else -np.inf

@@ -17,9 +17,12 @@ def first_prior(terms: Terms) -> Floats:
     return np.tile(FIRST_GUESS * np.log(np.maximum(rivals, 10), dtype=np.float32), (terms.n_variables, 1))
 
 
-def learned_prior(solution: Solution, terms: Terms) -> Floats:
-    """Empirical Bayes: terms are cheaper in a dense graph, next to a hub, and on a pair that is already joined."""
-    p, selected = terms.n_variables, terms.split(solution.selected(terms))
+def learned_prior(solution: Solution, terms: Terms, like: Solution | None = None) -> Floats:
+    """Empirical Bayes: terms are cheaper in a dense graph, next to a hub, and on a pair that is already joined.
+
+    The rates may be learned from a graph `like` this one.
+    """
+    p, selected = terms.n_variables, terms.split((like or solution).selected(terms))
     joined = np.asarray(selected.any(1))
     edges, pairs = joined.sum(), p * (p - 1) / 2
     # One imagined edge at the first guess keeps an empty graph from ruling everything out.
@@ -32,6 +35,9 @@ def learned_prior(solution: Solution, terms: Terms) -> Floats:
         rate *= (alone / alone.sum()).astype(np.float32)[:, None]
         accompanied = count > selected
         beside = ((selected & accompanied).sum((0, 2)) + 0.1) / (accompanied.sum((0, 2)) + 10)
+        if like:
+            own = terms.split(solution.selected(terms))
+            accompanied = own.sum(1, keepdims=True) > own
         rate = np.where(accompanied, beside.astype(np.float32)[:, None], rate)
     rate = terms.merge(np.minimum(rate, MAX_RATE))
     return np.log(1 / rate - 1) + np.float32(GUARD)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from kindag.arrays import Bools, Floats
 from kindag.data.constraints import Constraints, topological_order
@@ -15,12 +16,14 @@ from kindag.search.large_sets import with_large_sets
 from kindag.search.local_search import LocalSearch
 from kindag.search.long_moves import with_stretches_reversed
 from kindag.search.prior import first_prior, learned_prior
+from kindag.search.repair import repaired
 from kindag.search.solution import Solution
 from kindag.search.starts import elimination_orders, spanning_tree
 
 MIN_SPARE_ROWS = 2.5
 FEWEST_PERTURBATIONS = 50
 MAX_PRIOR_ROWS = 8  # a narrower prior on the weights adds many edges that predict nothing
+MARGIN, OCCAM_SHIFT = 1.5, 1.0  # standard errors past the threshold that count as just detectable, and nats
 DENSE = 3.0  # terms per node, above which perturbations cost more and gain less, and other starts are tried
 
 # From the cost of each term and the present graph: the costs given what other studies say, and more starts to try.
@@ -49,6 +52,26 @@ class Searcher:
         """Search, learn the prior from the graph found (or from `prior_graph`), and search again."""
         *_, last = self.steps(statistics, start, advice, prior_graph)
         return last
+
+    def afresh(self, statistics: Statistics, known: Solution, advice: Advice | None = None) -> LocalSearch:
+        """A quick search from a random root. The `known` graph lends its density, and mends plain failures."""
+        statistics = denoised(statistics) if self.denoise else statistics
+        tree = spanning_tree(statistics, int(np.random.default_rng(self.seed).integers(statistics.n_variables)))
+        cost = learned_prior(Solution(tree.order), statistics.terms, known) + np.float32(_occam(statistics, known))
+        score = self._score(statistics, advice(cost, known)[0] if advice else cost, self._allowed(statistics))
+        fresh = self._begin(statistics, score, Solution(tree.order)).descend()
+        mended = repaired(fresh, self._begin(statistics, score, known).place(), statistics.terms)
+        return self._begin(statistics, score, mended).descend() if mended else fresh
+
+    def weigh(
+        self, statistics: Statistics, drawn: Solution, known: Solution, advice: Advice | None = None
+    ) -> tuple[Solution, Floats]:
+        """The local optimum near the drawn graph, and nodes x terms: each term's chance, given the node's others."""
+        statistics = denoised(statistics) if self.denoise else statistics
+        cost = learned_prior(drawn, statistics.terms, known) + np.float32(_marginal_occam(statistics, known))
+        score = self._score(statistics, advice(cost, known)[0] if advice else cost, self._allowed(statistics))
+        search = self._begin(statistics, score, drawn).descend()
+        return search.solution, expit(search.term_odds())
 
     def steps(
         self,
@@ -150,6 +173,14 @@ def _with_heavy_tails(cost: Floats, statistics: Statistics) -> Floats:
 
 def _cheapest(searches: Iterable[LocalSearch]) -> LocalSearch:
     return min(searches, key=lambda search: search.solution.cost)
+
+
+def _marginal_occam(statistics: Statistics, graph: Solution) -> float:
+    """The same for a weight that is only just detectable, from how many of the graph's weights are."""
+    usual, found = _occam(statistics, graph), estimates(statistics, graph)
+    beyond = np.abs(found.weight) / np.sqrt(found.variance) - np.sqrt(2 * (usual + np.log(len(statistics.gram))))
+    density = (np.count_nonzero(beyond < MARGIN) + 0.25) / (len(beyond) + 10) / (2 * MARGIN)
+    return float(np.clip(-np.log(density * np.sqrt(2 * np.pi)), usual - OCCAM_SHIFT, usual + OCCAM_SHIFT))
 
 
 def _occam(statistics: Statistics, graph: Solution) -> float:

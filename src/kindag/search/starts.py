@@ -18,11 +18,11 @@ BEAM_CELLS = 1 << 23  # bounds width x candidates x variables³
 MAX_WIDTH, MAX_CANDIDATES = 16, 8
 
 
-def spanning_tree(statistics: Statistics) -> Solution:
+def spanning_tree(statistics: Statistics, root: int | None = None) -> Solution:
     """Next comes the variable that is most correlated with one already placed, which is its parent."""
     p, spread = statistics.n_variables, statistics.spread
     strength = np.square(statistics.gram[:p, :p] / spread / spread[:, None], dtype=np.float32)
-    order, pull = [int(strength.sum(0).argmax())], np.zeros(p, np.float32)
+    order, pull = [int(strength.sum(0).argmax()) if root is None else root], np.zeros(p, np.float32)
     parent = np.full(p, -1)
     for _ in range(p - 1):
         pull[order[-1]] = -1

@@ -68,6 +68,26 @@ def design_of(
     )
 
 
+def design_on_subsample(design: Design, study: Study) -> Design:
+    """The model of the gaps keeps its terms, but learns its equations from the subsample alone."""
+    if (model := design.gap_model) is not None and study.missing is not None:
+        variables, wide = np.arange(len(model.variables)), study if design.basis is None else design.basis.widen(study)
+        step = partial(_step, model.encoding, variables, Solution(variables).selecting(model.selected))
+        model = _converged(step, Design(wide, model)).gap_model
+    part = design.on(study, model)
+    part.population = design
+    return part
+
+
+def _converged(step: Callable[[Design], Design], design: Design) -> Design:
+    design, tolerance = step(design), TOLERANCE / design.independent_share
+    for _ in range(MAX_STEPS):
+        old, design = design, _extrapolated(step, design, tolerance)
+        if abs(_log_likelihood(design) - _log_likelihood(old)) < tolerance:
+            break
+    return design
+
+
 def _maximised(
     design: Design, encoding: Encoding, variables: Ints, searcher: Searcher, solution: Solution | None
 ) -> tuple[Design, Solution | None]:
@@ -77,12 +97,7 @@ def _maximised(
         if before and np.array_equal(before.node, solution.node) and np.array_equal(before.term, solution.term):
             break
         before = solution
-        step = partial(_step, encoding, variables, solution)
-        design, tolerance = step(design), TOLERANCE / design.independent_share
-        for _ in range(MAX_STEPS):
-            old, design = design, _extrapolated(step, design, tolerance)
-            if abs(_log_likelihood(design) - _log_likelihood(old)) < tolerance:
-                break
+        design = _converged(partial(_step, encoding, variables, solution), design)
     return design, solution
 
 

@@ -20,21 +20,23 @@ MIN_SUPPORT = 1.0  # log Bayes factor of the stack's weight against zero, on the
 
 def target_graph(own: StudyFit, stack: Statistics, together: StudyFit, searcher: Searcher) -> tuple[Solution, Bools]:
     """The graph, and the nodes at which the target departs from the stacked studies."""
-    solution = _without_faint_terms(own.statistics, stack, together, searcher.constraints.required)
+    solution = without_faint_terms(own.statistics, stack, *together[:2], searcher.constraints.required)
     departing = _departing(own, stack, solution)
     if departing.any() and together.source is not None:
-        solution = _search_again(own, solution, together.source, departing, searcher)
+        solution = search_again(own.statistics, solution, together.source, departing, searcher)
     return solution, departing
 
 
-def _without_faint_terms(target: Statistics, stack: Statistics, together: StudyFit, required: Bools) -> Solution:
+def without_faint_terms(
+    target: Statistics, stack: Statistics, together: Statistics, graph: Solution, required: Bools
+) -> Solution:
     """Drop terms that are far weaker than the graph's usual ones, unless the target's own rows speak for them.
 
     A stack is large enough to detect traces of measurement noise and of small differences between its studies.
     """
-    graph, terms = together.solution, target.terms
+    terms = target.terms
     while len(graph.term):
-        ours, theirs, joint = (estimates(statistics, graph) for statistics in (target, stack, together.statistics))
+        ours, theirs, joint = (estimates(statistics, graph) for statistics in (target, stack, together))
         strength = joint.weight**2 / joint.variance
         spread = ours.variance + theirs.variance
         support = ours.weight**2 / ours.variance - (ours.weight - theirs.weight) ** 2 / spread
@@ -66,14 +68,14 @@ def _departing(own: StudyFit, stack: Statistics, together: Solution) -> Bools:
     return departing
 
 
-def _search_again(own: StudyFit, graph: Solution, source: Source, departing: Bools, searcher: Searcher) -> Solution:
+def search_again(own: Statistics, graph: Solution, source: Source, departing: Bools, searcher: Searcher) -> Solution:
     """Let the target's own rows choose the parents of the departing nodes."""
     given = searcher.constraints
     kept = ~departing[graph.node]
     precedes = given.precedes.copy()
-    precedes[own.statistics.terms.parent[graph.term[kept]], graph.node[kept]] = True
+    precedes[own.terms.parent[graph.term[kept]], graph.node[kept]] = True
     pinned = Constraints(given.required & departing, given.allowed & departing, precedes, given.order)
-    new = fit_study(replace(searcher, constraints=pinned), own.statistics, graph, [source], prior_graph=graph).solution
+    new = fit_study(replace(searcher, constraints=pinned), own, graph, [source], prior_graph=graph).solution
     node, term = np.append(graph.node[kept], new.node), np.append(graph.term[kept], new.term)
     by_node = np.lexsort((term, node))
     return new._replace(node=node[by_node], term=term[by_node])

@@ -14,7 +14,8 @@ import numpy as np
 
 from kindag.arrays import Bools, Floats
 from kindag.scores.statistics import Statistics
-from kindag.search.local_search import Solution, TermGains
+from kindag.search.local_search import LocalSearch
+from kindag.search.solution import Solution
 
 MAX_LOG_RATIO = 30.0
 EM_ROUNDS = 6
@@ -40,7 +41,8 @@ class PriorShift(NamedTuple):
     kept: float  # the share of the target's terms that the source has, beyond chance
 
 
-def source_of(statistics: Statistics, solution: Solution, gains: TermGains) -> Source:
+def source_of(statistics: Statistics, search: LocalSearch) -> Source:
+    solution, gains = search.solution, search.term_gains()
     terms, place = statistics.terms, np.argsort(solution.order)
     gain = np.where(place[:, None] > place[terms.parent], gains.gain, terms.mirrored(gains.gain))
     joined = terms.joined(solution.selected(terms))

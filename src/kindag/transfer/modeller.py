@@ -64,7 +64,10 @@ class Modeller:
         chooser = self._chooser(design, statistics)
         if not (count := chooser.least + min(self.hidden or 0, max(most_factors(statistics), 0))):
             return self._from_no_factors(design, statistics, None)
-        return self._from_factors(design, statistics, chooser.best() if self.hidden is None else chooser.exactly(count))
+        # Among few variables, more factors can replace all edges, and dropping one at a time never shows it.
+        found = [chooser.exactly(count), *([chooser.best()] if self.hidden is None else [])]
+        best = min(found, key=lambda model: chooser.whole_cost(model.solution, model.fit.factors))
+        return self._from_factors(design, statistics, best)
 
     def _curved(self, designs: Designs, linear: list[StudyModel], n_jobs: int) -> list[StudyModel]:
         models, signs = linear, np.full(len(self.variables), float(bool(self.nonlinear)))
@@ -92,13 +95,14 @@ class Modeller:
         # What looked like a factor may have been one variable's curves.
         return self._from_factors(design, statistics, chooser.pruned(hidden) if self.hidden is None else hidden)
 
-    def _with_shared(self, job: tuple[StudyModel, Factors | None]) -> StudyModel:
-        model, factors = job
-        if factors is None:
+    def _with_shared(self, job: tuple[StudyModel, tuple[Factors, Floats] | None]) -> StudyModel:
+        model, shared = job
+        if shared is None:
             return model
+        factors, units = shared
         adjusted = model.statistics.adjusted(factors)
         fit = fit_study(self._searcher(adjusted), adjusted, model.fit.solution, as_source=adjusted.members[0] > 0)
-        return replace(model, factors=factors, fit=fit)
+        return replace(model, factors=factors, fit=fit, shared_units=units)
 
     def _denoised(self, model: StudyModel) -> StudyModel:
         """This comes last, as it makes chance correlations larger, which factors would be fitted to.

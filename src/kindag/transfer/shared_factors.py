@@ -21,8 +21,10 @@ from kindag.transfer.study_model import StudyModel
 NOISE_STEPS = 8
 
 
-def shared_factors(models: Sequence[StudyModel], searcher: Searcher, fixed_count: bool) -> dict[int, Factors]:
-    """By place in `models`, whose first is the target. Each study's factors are in its own units."""
+def shared_factors(
+    models: Sequence[StudyModel], searcher: Searcher, fixed_count: bool
+) -> dict[int, tuple[Factors, Floats]]:
+    """By place in `models`, whose first is the target: a study's factors, and what takes it to the target's units."""
     target = models[0]
     units: dict[int, Floats] = {0: np.ones(target.statistics.n_variables)}
     for place, model in enumerate(models[1:], 1):
@@ -38,6 +40,11 @@ def shared_factors(models: Sequence[StudyModel], searcher: Searcher, fixed_count
     start = models[largest].factors.rescaled(units[largest][joint.terms.parent])
     chooser = FactorSearch.of(searcher, joint, len(start.slab) * fixed_count)
     factors = chooser.pruned(chooser.settled(models[largest].fit.solution, start)).fit.factors
+    return {place: (own, units[place]) for place, own in in_each_study(factors, joint, units).items()}
+
+
+def in_each_study(factors: Factors, joint: Statistics, units: dict[int, Floats]) -> dict[int, Factors]:
+    """From the factors of the studies together to the same in each one's own units."""
     factors = factors._replace(shared=factors.slopes((joint.gram @ factors.weights).T, joint.effective_rows))
     return {place: factors.rescaled(1 / scale[joint.terms.parent]) for place, scale in units.items()}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kindag.arrays import Bools
+from kindag.arrays import Bools, Floats
 from kindag.runtime.jobs import run_jobs
 from kindag.scores.statistics import Statistics, combined
 from kindag.search.searcher import Searcher
@@ -28,6 +28,7 @@ class Transfer(NamedTuple):
     members: list[Statistics]  # the same, one by one
     stacked_at: Bools  # the nodes whose parents come from that stack
     sources: list[Source]
+    aligned: dict[int, tuple[Floats, Bools]]  # per auxiliary study: the factors to the target's units, and `confounded`
 
     @property
     def donors(self) -> list[Statistics]:
@@ -39,8 +40,10 @@ def transfer(own: StudyFit, separate: Sequence[StudyFit], searcher: Searcher, fr
     """`free` searches without the target's constraints."""
     members: list[StudyFit] = []
     others: list[StudyFit] = []
+    aligned = {}
     for fit in separate:
         factors, difference = align(own, fit)
+        aligned[fit.statistics.members[0]] = factors, fit.statistics.confounded
         alike = difference.close and _same_variables(fit, own) and fit.statistics.confounded.mean() <= MAX_CONFOUNDED
         (members if alike else others).append(fit._replace(statistics=fit.statistics.rescaled(factors)))
     sources = _sources(others, free, n_jobs)
@@ -59,12 +62,12 @@ def transfer(own: StudyFit, separate: Sequence[StudyFit], searcher: Searcher, fr
         stays = np.array([accepts(fit, graph, searcher.shaped) == target_accepts for fit in members])
         if target_accepts and (stays.all() or not attempts_left):
             solution, departing = target_graph(own, rest, together, searcher)
-            return Transfer(solution, rest, [fit.statistics for fit in members], ~departing, sources)
+            return Transfer(solution, rest, [fit.statistics for fit in members], ~departing, sources, aligned)
         stays &= attempts_left > 0 and not stays.all()
         sources += _sources([fit for fit, stay in zip(members, stays, strict=True) if not stay], free, n_jobs)
         members = [fit for fit, stay in zip(members, stays, strict=True) if stay]
     solution = fit_study(searcher, own.statistics, own.solution, sources).solution if sources else own.solution
-    return Transfer(solution, None, [], np.zeros(own.statistics.n_variables, bool), sources)
+    return Transfer(solution, None, [], np.zeros(own.statistics.n_variables, bool), sources, aligned)
 
 
 def _sources(fits: Sequence[StudyFit], searcher: Searcher, n_jobs: int) -> list[Source]:

@@ -32,4 +32,4 @@ def fit_study(
 def as_study_fit(statistics: Statistics, search: LocalSearch, as_source: bool) -> StudyFit:
     solution = search.solution
     wanted = as_source and solution.finished
-    return StudyFit(statistics, solution, source_of(statistics, solution, search.term_gains()) if wanted else None)
+    return StudyFit(statistics, solution, source_of(statistics, search) if wanted else None)

@@ -17,6 +17,7 @@ class StudyModel:
     fit: StudyFit  # without them
     bent: Floats  # per variable: the nats that curves from or to it may still gain
     rough: bool = False  # the search broke off, to go on with curves
+    shared_units: Floats | None = None  # if it shares the target's factors: per variable, the factor to its units
 
     def adjusted_design(self, variables: Ints) -> Design:
         numbers = self.design.terms.permuted(variables)

@@ -8,9 +8,8 @@ from kindag.model.encoding import Feature
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.names import counted, listed
-from kindag.view.tables import edge_table
 
-STABLE = 0.8
+LIKELY = 0.9
 FACTORS_NAMED = 5
 
 _listed = partial(listed, quote=False)
@@ -23,7 +22,7 @@ def summary_sentences(fit: Fit) -> list[str]:
 
 def finding_sentences(fit: Fit) -> list[str]:
     of_graph = (part(fit.graph) for part in (_found, _curved, _modulated, _point, _helped))
-    return list(filter(None, [_fitted(fit), *of_graph, _hidden(fit), _stable(fit)]))
+    return list(filter(None, [_fitted(fit), *of_graph, _hidden(fit), _likely(fit)]))
 
 
 def _fitted(fit: Fit) -> str:
@@ -125,8 +124,10 @@ def _helped(graph: Graph) -> str | None:
     return f"{text} No edge was borrowed from {_listed(unused)}." if unused else text
 
 
-def _stable(fit: Fit) -> str | None:
-    if fit.resampling is None or not len(fit.graph.source):
+def _likely(fit: Fit) -> str | None:
+    graph = fit.graph
+    if fit.probabilities is None or fit.resampling is None or not len(graph.source):
         return None
-    stable, resamples = int((edge_table(fit)["stability"] >= STABLE).sum()), fit.resampling.resamples[0]
-    return f"{counted(stable, 'edge')} came back in at least {STABLE:.0%} of {counted(resamples, 'resample')}."
+    likely = int((fit.probabilities.links(graph.source, graph.target) >= LIKELY).sum())
+    verb, draws = "has" if likely == 1 else "have", counted(fit.resampling.resamples[0], "draw")
+    return f"Over {draws}, {counted(likely, 'link')} {verb} a probability of at least {LIKELY:.0%}."

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from kindag.analysis.bootstrap_intervals import edge_uncertainty, resampled_edges, total_effect_intervals
-from kindag.analysis.effects import rests_on_undecided, total_effect_matrix
+from kindag.analysis.draws.intervals import edge_uncertainty, resampled_edges
 from kindag.errors import InputError
+from kindag.model.draws import NO_DRAWS
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.names import listed
@@ -50,26 +50,30 @@ def edge_table(fit: Fit) -> pd.DataFrame:
         columns[f"slope_{feature.name}"] = slope
         # A slope that was not selected was not estimated, so it has no error.
         columns[f"std_error_{feature.name}"] = np.where(slope, np.sqrt(graph.covariance[:, slot, slot]), np.nan)
-    return pd.concat(
-        [pd.DataFrame(columns), edge_uncertainty(fit), pd.Series(graph.nonlinear, name="nonlinear")], axis=1
-    )
+    more = {"nonlinear": graph.nonlinear, "standardised": graph.edge_weights * graph.standardising}
+    if fit.probabilities is not None:
+        more["probability"] = fit.probabilities.links(graph.source, graph.target)
+        for feature, chances in zip(graph.encoding.covariates, fit.probabilities.slopes.T, strict=True):
+            more[f"probability_{feature.name}"] = chances
+    return pd.concat([pd.DataFrame(columns), edge_uncertainty(fit), pd.DataFrame(more)], axis=1)
 
 
 def loading_table(graph: Graph) -> pd.DataFrame:
     return pd.DataFrame(graph.loadings.copy(), pd.Index(graph.factors, dtype=str, name="factor"), list(graph.variables))
 
 
-def effect_table(fit: Fit) -> pd.DataFrame:
-    """One row per pair that a path joins, with intervals if the graph was bootstrapped."""
-    graph, names = fit.graph, pd.Index(fit.graph.variables, dtype=str)
-    if fit.draws is not None:
-        table = total_effect_intervals(fit)
-    else:
-        effects = total_effect_matrix(graph)
-        source, target = np.nonzero(effects)
-        table = pd.DataFrame({"source": names[source], "target": names[target], "effect": effects[source, target]})
-    pairs = names.get_indexer(table["source"]), names.get_indexer(table["target"])
-    return table.assign(oriented=~rests_on_undecided(graph)[pairs])
+def probability_table(fit: Fit) -> pd.DataFrame:
+    if fit.probabilities is None:
+        raise InputError(NO_DRAWS)
+    return labelled(fit.graph, fit.probabilities.edges)
+
+
+def ranked_pairs(fit: Fit) -> pd.DataFrame:
+    """Every ordered pair, the likeliest edge first."""
+    pairs = (
+        probability_table(fit).rename_axis(index="source", columns="target").stack().rename("probability").reset_index()
+    )
+    return pairs[pairs.source != pairs.target].sort_values("probability", ascending=False, kind="stable")
 
 
 def layer_table(fit: Fit) -> pd.DataFrame:
@@ -84,6 +88,7 @@ def named_table(fit: Fit, name: str) -> pd.DataFrame:
         "layers": layer_table,
         "loadings": lambda fit: loading_table(fit.graph).reset_index(allow_duplicates=True),
         "curves": lambda fit: curve_table(fit.graph),
+        "probabilities": ranked_pairs,
         "resampled_edges": resampled_edges,
     }
     if name in derived:

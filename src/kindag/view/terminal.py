@@ -13,7 +13,7 @@ from kindag.view.summary import finding_sentences
 from kindag.view.tables import edge_table
 
 SHOWN_EDGES = 10
-SHOWN_COLUMNS = "edge", "weight", "std_error", "stability", "shape", "slopes"
+SHOWN_COLUMNS = "edge", "weight", "std_error", "probability", "shape", "slopes"
 MAX_WIDTH = 100
 
 

@@ -29,6 +29,7 @@ def _from_format_1(record: Record) -> Record:
             edge["least_covariance"] = (least + np.diag(np.equal(edge["terms"], 0) * bias**2)).tolist()
     curves: Record = {name: [] for name in ("source", "target", "knots", "weights", "variance", "chi_square")}
     absent: Record = {"loadings": [], "curves": curves, "two_valued": {}, "depth": None}
+    absent |= {"probabilities": None, "predictor": None}
     return {**record, **absent, "edges": edges, "method": method, "transform": settings.get("transform")}
 
 

@@ -1,6 +1,7 @@
 """A Fit as plain JSON values, and back. docs/saved-models.md describes the fields."""
 
-from dataclasses import asdict
+import base64
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 
 from kindag.arrays import Floats
 from kindag.depth import Depth
+from kindag.model.draws import Draws, Predictor, Probabilities
 from kindag.model.encoding import Encoding, Feature
-from kindag.model.fit import RECORDS, Draws, Fit
+from kindag.model.fit import RECORDS, Fit
 from kindag.model.graph import Graph
 from kindag.model.splines import N_KNOTS, Curves
 from kindag.view.records import record_tables
@@ -33,12 +35,10 @@ def fit_record(fit: Fit) -> Record:
         "two_valued": {graph.variables[j]: list(values) for j, values in encoding.two_valued.items()},
         "studies": list(graph.study_names),
         "edges": [_edge_record(fit, edge) for edge in range(len(graph.source))],
-        "intercept": graph.intercept.tolist(),
-        "main_effects": graph.main_effects.tolist(),
-        "noise_variance": graph.noise_variance.tolist(),
+        **_node_record(graph),
         "point": graph.point.tolist(),
-        "loadings": graph.loadings.tolist(),
-        "curves": {name: field.tolist() for name, field in graph.curves._asdict().items()},
+        "probabilities": fit.probabilities and _probability_record(fit.probabilities),
+        "predictor": fit.predictor and _predictor_record(fit.predictor),
         "method": fit.method,
         "notes": list(fit.notes),
         "settings": dict(fit.settings),
@@ -54,7 +54,61 @@ def fit_from_record(record: Record) -> Fit:
     if (draws is None) == ("resampling" in records):
         raise ValueError("it has resamples without their scheme, or the reverse")
     (method,) = _texts([record["method"]])
-    return Fit(graph, _texts(record["notes"]), method, dict(record["settings"]), draws, **records)
+    probabilities = record["probabilities"] and _probabilities(record["probabilities"], graph)
+    predictor = _predictor(record["predictor"], draws, graph) if record["predictor"] and draws else None
+    return Fit(
+        graph, _texts(record["notes"]), method, dict(record["settings"]), draws, probabilities, predictor, **records
+    )
+
+
+def _node_record(graph: Graph) -> Record:
+    """All of the equations but the edges' lines."""
+    arrays = {name: vars(graph)[name].tolist() for name in ("intercept", "main_effects", "noise_variance", "loadings")}
+    return arrays | {"curves": {name: field.tolist() for name, field in graph.curves._asdict().items()}}
+
+
+def _node_arrays(record: Record, encoding: Encoding) -> dict[str, Any]:
+    p = len(encoding.variables)
+    if ((noise := _numbers(record["noise_variance"], p)) <= 0).any() or (encoding.scale <= 0).any():
+        raise ValueError("a variance is not positive")
+    return {
+        "intercept": _numbers(record["intercept"], p),
+        "main_effects": _numbers(record["main_effects"], len(encoding.features), p),
+        "noise_variance": noise,
+        "loadings": _numbers(record["loadings"], len(record["loadings"]), p),
+        "curves": _curves(record["curves"]),
+    }
+
+
+def _probability_record(probabilities: Probabilities) -> Record:
+    codes = base64.b64encode(probabilities.codes.astype("<u2").tobytes()).decode()
+    return {"edges": codes, "slopes": probabilities.slopes.tolist()}
+
+
+def _probabilities(record: Record, graph: Graph) -> Probabilities:
+    p, (edges, width) = len(graph.variables), graph.coefficients.shape
+    codes = np.frombuffer(base64.b64decode(record["edges"], validate=True), "<u2").reshape(p, p)
+    return Probabilities(codes, _numbers(record["slopes"], edges, width - 1))
+
+
+def _predictor_record(predictor: Predictor) -> Record:
+    """The edges are in the table of resamples."""
+    graphs = [{"centre": graph.encoding.centre.tolist(), **_node_record(graph)} for graph in predictor.graphs]
+    return {"freedom": predictor.freedom, "draws": graphs}
+
+
+def _predictor(record: Record, draws: Draws, graph: Graph) -> Predictor:
+    graphs = [
+        replace(
+            draws.graph(number, graph),
+            encoding=replace(graph.encoding, centre=_numbers(own["centre"], len(graph.variables))),
+            **_node_arrays(own, graph.encoding),
+        )
+        for number, own in enumerate(record["draws"])
+    ]
+    if not (graphs and record["freedom"] > 2):
+        raise ValueError("its predictor has no draws or no variance")
+    return Predictor(tuple(graphs), float(record["freedom"]))
 
 
 def _graph(record: Record) -> Graph:
@@ -75,18 +129,12 @@ def _graph(record: Record) -> Graph:
     graph = Graph(
         encoding,
         **_edge_arrays(record["edges"], encoding, _texts(record["studies"])),
-        intercept=_numbers(record["intercept"], p),
-        main_effects=_numbers(record["main_effects"], q + len(encoding.nuisance), p),
-        noise_variance=_numbers(record["noise_variance"], p),
+        **_node_arrays(record, encoding),
         point=_numbers(record["point"], q),
-        loadings=_numbers(record["loadings"], len(record["loadings"]), p),
-        curves=_curves(record["curves"]),
         study_names=_texts(record["studies"]),
     )
     if len(set(graph.variables)) < p or (np.diff(graph.source * p + graph.target) <= 0).any():
         raise ValueError("its variables or edges are repeated or out of order")
-    if (graph.noise_variance <= 0).any() or (encoding.scale <= 0).any():
-        raise ValueError("a variance is not positive")
     if not np.isin(graph.curves.source * p + graph.curves.target, graph.source * p + graph.target).all():
         raise ValueError("a curve has no edge")
     graph.layers()  # refuses a cycle

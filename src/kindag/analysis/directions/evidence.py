@@ -29,7 +29,9 @@ DOUBT = 5.0  # nats of shape evidence that each further unit of dependence is ta
 
 class DirectionEvidence(NamedTuple):
     direct: Floats  # per edge: from shape, slopes and curves, for the fitted direction against its reverse
+    shaped: Bools  # per edge: shape counts for it in some study
     support: Floats  # per edge: that it exists
+    squared_t: Floats  # per edge: of its terms together
     stretch: Floats  # per edge: the least shape evidence against reversing it together with a whole stretch
     rows: Floats  # per edge: the effective rows behind it
     # One entry for each edge and each neighbour that points into it, where their far ends are not adjacent:
@@ -93,7 +95,8 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
             by_pair = np.bincount(pair_of_term, needed, len(edge) + 1)[:-1]
             independence += sign * np.minimum(by_pair, _price(sample.effective_rows, p))
 
-    support = _support(graph, np.maximum(rows, 1.0)[:, None], discounts[0])
+    squared_t = discounts[0] * _squared_t(graph)
+    support = _support(graph, squared_t, np.maximum(rows, 1.0)[:, None])
     slope = np.minimum(slope, support[:, 1:].sum(1))
     # A hidden cause bends a line as readily as it changes a shape, so a curve is doubted alike.
     shape[0] += np.where(graph.nonlinear, slope, 0.0)
@@ -103,15 +106,19 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
     step_shape[~constraints.allowed[graph.target, graph.source][step_layout.edge]] = np.inf
     stretch = np.full(n_edges, np.inf)
     stretch[step_layout.edge] = cheapest_through(steps, running_totals(steps, step_shape))
-    return DirectionEvidence(direct, support.sum(1), stretch, rows, edge, neighbour, independence)
-
-
-def _support(graph: Graph, rows: Floats, discount: float) -> Floats:
-    """For each baseline and slope and for the curve, its log-likelihood ratio beyond its price."""
-    squared_t = discount * graph.coefficients**2 / np.maximum(np.einsum("ecc->ec", graph.covariance), 1e-200)
-    squared_t = np.column_stack(
-        [squared_t, np.bincount(graph.curved_edges, discount * graph.curves.chi_square, len(rows))]
+    return DirectionEvidence(
+        direct, (shape != 0).sum(0) > 0, support.sum(1), squared_t.sum(1), stretch, rows, edge, neighbour, independence
     )
+
+
+def _squared_t(graph: Graph) -> Floats:
+    """Edges x the baseline, each slope and the curve."""
+    lines = graph.coefficients**2 / np.maximum(np.einsum("ecc->ec", graph.covariance), 1e-200)
+    return np.column_stack([lines, np.bincount(graph.curved_edges, graph.curves.chi_square, len(lines))])
+
+
+def _support(graph: Graph, squared_t: Floats, rows: Floats) -> Floats:
+    """For each of those, its log-likelihood ratio beyond its price."""
     ratio = rows / 2 * np.log1p(squared_t / rows)
     return np.maximum(ratio - _price(rows, len(graph.variables) * graph.coefficients.shape[1]), 0.0)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kindag.analysis.directions.artefacts import possible_artefacts
 from kindag.analysis.directions.evidence import DECISIVE, DirectionEvidence, gather_evidence
 from kindag.arrays import Bools, Floats, Ints
 from kindag.data.constraints import Constraints
@@ -19,8 +20,6 @@ from kindag.scores.design import Designs
 
 UNSEEN_TRIANGLES = 0.2  # at a node that shows none
 FAR_END_SHARE = 0.3
-MUCH_REFUTED = 0.05  # of the edges
-RECHECKS = 2
 SECOND_HAND = 1.0  # nats off a collider as a premise: false colliders sit at nodes with children more than true ones
 
 
@@ -33,40 +32,30 @@ class _Arguments(NamedTuple):
     cap: Floats
 
 
+class Verdict(NamedTuple):
+    """Per edge."""
+
+    strengths: Floats  # infinite if the constraints give the direction
+    suspect: Bools  # the edge may be an artefact
+
+    @property
+    def decided(self) -> Bools:
+        return (self.strengths >= DECISIVE) & ~self.suspect
+
+
 def orient(graph: Graph, designs: Designs, constraints: Constraints) -> Graph:
     """Set `oriented`. No edge is turned: one whose evidence points the other way is left undecided."""
+    return replace(graph, oriented=judge(graph, designs, constraints).decided)
+
+
+def judge(graph: Graph, designs: Designs, constraints: Constraints) -> Verdict:
     given = ~constraints.allowed[graph.target, graph.source]
     if given.all():
-        return replace(graph, oriented=given)
+        return Verdict(np.full(len(given), np.inf), ~given)
     evidence = gather_evidence(graph, designs, constraints)
     support = np.where(constraints.required[graph.source, graph.target], np.inf, evidence.support)
-    direct = np.where(given, np.inf, evidence.direct)
-    # All evidence is weighed given the rest of the graph, so the bar rises with the share of it that is refuted.
-    bar = DECISIVE + np.log1p(np.exp(DECISIVE) * np.mean(direct <= -DECISIVE))
-    latest = direct
-    for _ in range(RECHECKS if np.mean(direct <= -DECISIVE) >= MUCH_REFUTED else 0):
-        latest = np.where(given, np.inf, _with_edges_turned(graph, designs, constraints, latest <= -DECISIVE))
-        direct = np.minimum(direct, latest)
-    return replace(graph, oriented=_strengths(graph, evidence._replace(direct=direct, support=support)) >= bar)
-
-
-def _with_edges_turned(graph: Graph, designs: Designs, constraints: Constraints, turned: Bools) -> Floats:
-    """The direct evidence for the fitted directions, weighed again in a graph with the refuted edges turned.
-
-    A common cause that was fitted as a child is not held fixed, and can fake a direction between its two effects.
-    """
-    source, target = np.where(turned, [graph.target, graph.source], [graph.source, graph.target])
-    order = np.lexsort((target, source))
-    other = replace(
-        graph,
-        source=source[order],
-        target=target[order],
-        coefficients=graph.coefficients[order],
-        covariance=graph.covariance[order],
-        borrowed=graph.borrowed[order],
-        curves=graph.curves._replace(source=source[graph.curved_edges], target=target[graph.curved_edges]),
-    )
-    return gather_evidence(other, designs, constraints).direct[np.argsort(order)] * np.where(turned, -1, 1)
+    known = evidence._replace(direct=np.where(given, np.inf, evidence.direct), support=support)
+    return Verdict(_strengths(graph, known), possible_artefacts(graph, evidence) & ~given)
 
 
 def _strengths(graph: Graph, evidence: DirectionEvidence) -> Floats:

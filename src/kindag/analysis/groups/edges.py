@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from scipy.special import chdtri
 
 from kindag.analysis.diagnostics import diagnose
-from kindag.analysis.fitting import Algorithm, fit_oriented
+from kindag.analysis.fitting import Algorithm, best_graph, fit_graph
 from kindag.analysis.groups.labels import Grouped
 from kindag.arrays import Bools, Floats
 from kindag.data.constraints import Constraints
@@ -35,8 +35,8 @@ def without_group_means(grouped: Grouped) -> Studies:
 def select_edges(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> tuple[Fit, Bools, list[Floats]]:
     """The edges to test, as a graph without weights or slopes; which of them the pooled graph has; and each study's
     hidden factors."""
-    fit, designs = fit_oriented(algorithm, designs, constraints)
-    fit = diagnose(fit, designs)
+    outcome = fit_graph(algorithm, designs, constraints)
+    fit, designs = diagnose(best_graph(outcome, constraints), outcome.designs), outcome.designs
     pooled = fit.graph
     fitted, encoding = pooled.matrix(np.ones(len(pooled.source), bool)), pooled.encoding
     encoding = replace(encoding, covariates=(), nuisance=encoding.features)

@@ -19,11 +19,13 @@ from kindag.papers.lasso import selection
 from kindag.papers.lasso.path import OrderedPath, start_path
 from kindag.papers.lasso.scaled_design import GRAM_CELLS, ScaledDesign
 from kindag.papers.lasso.selection import Choice
+from kindag.papers.resampling import outcome_of
 from kindag.runtime.jobs import track
 from kindag.scores.assembly import assemble_graph
 from kindag.scores.design import Design, Designs
 from kindag.scores.slope_tests import per_subject_covariates, supported_terms
 from kindag.scores.standard_errors import equation_of, with_own_covariance
+from kindag.search.outcome import Outcome
 from kindag.search.structural_em import design_of
 
 NOT_CONVERGED = (
@@ -45,17 +47,17 @@ class Lasso:
     seed: int = 0
     gram_cells: int = GRAM_CELLS
 
-    def for_resamples(self) -> "Lasso":
-        return self
+    def __call__(self, designs: Designs, constraints: Constraints) -> Outcome:
+        return outcome_of(self.fit(designs, constraints), designs, constraints, self.fit)
 
-    def __call__(self, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
+    def fit(self, designs: Designs, constraints: Constraints) -> Fit:
         scaled, constraints = self._scaled(designs, constraints)
         path, choices = self._supported_choices(scaled, constraints, designs)
         equations = [self._equation(scaled, node, choice) for node, choice in enumerate(choices)]
         graph = assemble_graph(designs.encoding, designs.target, equations)
         penalties = np.array([choice.penalty for choice in choices])[np.argsort(scaled.variables)]
         notes = () if path.converged else (NOT_CONVERGED,)
-        return Fit(graph, notes, penalties=LassoPenalties(graph.variables, penalties)), designs
+        return Fit(graph, notes, penalties=LassoPenalties(graph.variables, penalties))
 
     def path(self, designs: Designs, constraints: Constraints, penalties: Floats | None = None) -> pd.DataFrame:
         """One row per nonzero term and penalty. The default penalties end early if a node fits perfectly."""

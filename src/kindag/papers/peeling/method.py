@@ -17,9 +17,11 @@ from kindag.papers.peeling import records
 from kindag.papers.peeling.options import Options
 from kindag.papers.peeling.peel import peel
 from kindag.papers.peeling.study_data import StudyData
+from kindag.papers.resampling import outcome_of
 from kindag.runtime.jobs import run_jobs
 from kindag.scores.assembly import assemble_graph
 from kindag.scores.design import Design, Designs
+from kindag.search.outcome import Outcome
 
 NOTHING_TO_TRANSFER = "No auxiliary study was given, so nothing was transferred: this is the single-study learner TL."
 
@@ -30,12 +32,9 @@ class Peeling:
     n_jobs: int = 1
     keep_records: bool = True
 
-    def for_resamples(self) -> "Peeling":
-        """The same fit without the records, for which every auxiliary study would be fitted too."""
-        return replace(self, keep_records=False)
-
-    def __call__(self, designs: Designs, constraints: Constraints) -> tuple[Fit, Designs]:
-        return self.fit(designs, constraints), designs
+    def __call__(self, designs: Designs, constraints: Constraints) -> Outcome:
+        # The records would have every auxiliary study fitted too.
+        return outcome_of(self.fit(designs, constraints), designs, constraints, replace(self, keep_records=False).fit)
 
     def fit(self, designs: Designs, constraints: Constraints) -> Fit:
         _check_input(designs, self.options)

@@ -30,6 +30,7 @@ EDGE_COLUMNS = (
     "std_error",
     "weight_low",
     "weight_high",
+    "probability",
     "stability",
     "direction_frequency",
     "borrowed_from",

@@ -21,7 +21,7 @@ function moveWeights(at) {
   }
 }
 
-// The bootstrap's interval of a modulated edge holds only at the covariate values that the page opened with.
+// The interval of a modulated edge holds only at the covariate values that the page opened with.
 const intervalEnd = (ends) => ends && ((edge) => (covariates?.moved && covariates.terms.has(edge) ? null : ends[edge]));
 const column = (values) => values?.some((value) => value !== "") && ((edge) => values[edge]);
 const columns = Object.entries({
@@ -33,6 +33,7 @@ const columns = Object.entries({
   "interval from": intervalEnd(edges.weight_low),
   to: intervalEnd(edges.weight_high),
   standardised: column(network.strength),
+  probability: column(edges.probability),
   stability: column(edges.stability),
   "direction frequency": column(edges.direction_frequency),
   slopes: covariates && ((edge) => covariates.slopesText(edge)),

@@ -16,17 +16,18 @@ def borrowing_bias(graph: Graph, design: Design) -> Floats:
     sampling explains. The bias is taken to be proportional to the target's own standard error.
     """
     borrowed = graph.borrowed.any(1) & (graph.coefficients[:, 0] != 0)
-    own, variance = np.zeros((2, len(borrowed)))
+    (own, variance), curved = np.zeros((2, len(borrowed))), graph.nonlinear
     for node in np.unique(graph.target[borrowed]):
         incoming = np.flatnonzero(graph.target == node)
         slot, member = np.nonzero(graph.coefficients[incoming].T)
         terms = design.terms.of_parent[graph.source[incoming[member]], slot]
-        fit = with_own_covariance(design, equation_of(design, regress(design.gram, node, terms)))
-        edges = incoming[member[slot == 0]]
-        own[edges], variance[edges] = fit.coefficients[slot == 0], fit.covariance.diagonal()[slot == 0]
+        bends = design.terms.of_parent[graph.source[incoming[curved[incoming]]], design.terms.n_modifiers :]
+        fit = with_own_covariance(design, equation_of(design, regress(design.gram, node, np.append(terms, bends))))
+        edges, lines = incoming[member[slot == 0]], np.flatnonzero(slot == 0)
+        own[edges], variance[edges] = fit.coefficients[lines], fit.covariance.diagonal()[lines]
     own, variance = own / graph.standardising, variance * borrowed / graph.standardising**2
-    if not (known := variance > 0).any():
-        return variance
+    if not (known := (variance > 0) & ~curved).any():  # a curve's weight is more than its line
+        return 0 * variance
     expected = np.maximum(1 - graph.covariance[known, 0, 0] / variance[known], 0.0)
     excess = np.mean((graph.coefficients[known, 0] - own[known]) ** 2 / variance[known] - expected)
     chance = np.sqrt(2 * expected @ expected) / known.sum()
