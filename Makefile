@@ -8,7 +8,7 @@ demo: .venv/.runtime
 	$(BIN)/kindag demo
 
 test: lint
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.tests
 	$(BIN)/ruff check

@@ -12,6 +12,7 @@ from kindag.analysis.directions.reversal import weigh_edges
 from kindag.analysis.directions.rules import orient
 from kindag.data.constraints import prepare_constraints
 from kindag.data.preparation import prepare_studies
+from kindag.data.statements import Roster
 from kindag.regression.least_squares import regress
 from kindag.scores.assembly import assemble_graph
 from kindag.scores.shape import shape_gain
@@ -37,7 +38,7 @@ def oriented_among(edges, table, auxiliary=None, borrowed=True, shapeless=(), **
     equations = [equation_of(design, regress(design.gram, j, terms)) for j, terms in enumerate(parents)]
     graph = assemble_graph(designs.encoding, design, equations)
     graph = replace(graph, borrowed=np.full((len(edges), len(designs.auxiliary)), borrowed))
-    graph = orient(graph, designs, prepare_constraints(names, **knowledge))
+    graph = orient(graph, designs, prepare_constraints(Roster(names), **knowledge))
     return {(names[a], names[b]) for a, b in np.column_stack([graph.source, graph.target])[graph.oriented]}
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from kindag import InputError
 from kindag.data.constraints import prepare_constraints, topological_order
+from kindag.data.statements import Roster
 
 NAMES = ("age", "bmi", "crp", "dbp", "7")
 
@@ -24,9 +25,9 @@ def test_closure_and_contradictions_agree_with_networkx(seed):
     stated.add_nodes_from(names)
     if not nx.is_directed_acyclic_graph(stated):
         with pytest.raises(InputError, match="cycle"):
-            prepare_constraints(names, required, None, tiers, order)
+            prepare_constraints(Roster(names), required, None, tiers, order)
         return
-    constraints = prepare_constraints(names, required, None, tiers, order)
+    constraints = prepare_constraints(Roster(names), required, None, tiers, order)
     expected = nx.to_numpy_array(nx.transitive_closure_dag(stated), names) > 0
     assert np.array_equal(constraints.precedes, expected)
     assert np.array_equal(constraints.allowed, ~expected.T & ~np.eye(12, dtype=bool))
@@ -35,8 +36,8 @@ def test_closure_and_contradictions_agree_with_networkx(seed):
 
 
 def test_the_order_is_known_only_when_nothing_is_left_open():
-    assert prepare_constraints(NAMES, order=["bmi", "age"]).order is None
-    whole = prepare_constraints(NAMES, order=["dbp", "crp", "bmi", "age"], required=[("age", 7)])
+    assert prepare_constraints(Roster(NAMES), order=["bmi", "age"]).order is None
+    whole = prepare_constraints(Roster(NAMES), order=["dbp", "crp", "bmi", "age"], required=[("age", 7)])
     assert list(whole.order) == [3, 2, 1, 0, 4]
 
 
@@ -52,7 +53,7 @@ def test_the_order_is_known_only_when_nothing_is_left_open():
     ],
 )
 def test_forms_of_edges(required):
-    assert pairs(prepare_constraints(NAMES, required).required) == {("age", "7")}
+    assert pairs(prepare_constraints(Roster(NAMES), required).required) == {("age", "7")}
 
 
 @pytest.mark.parametrize(
@@ -65,13 +66,13 @@ def test_forms_of_edges(required):
     ],
 )
 def test_forms_of_tiers(tiers):
-    assert pairs(prepare_constraints(NAMES, tiers=tiers).precedes) == {("age", "bmi"), ("age", "crp")}
+    assert pairs(prepare_constraints(Roster(NAMES), tiers=tiers).precedes) == {("age", "bmi"), ("age", "crp")}
 
 
 def test_case_tells_variables_apart_where_it_must():
-    assert prepare_constraints(["ab", "AB"], [("AB", "ab")]).required[1, 0]
+    assert prepare_constraints(Roster(["ab", "AB"]), [("AB", "ab")]).required[1, 0]
     with pytest.raises(InputError, match="'Ab'"):
-        prepare_constraints(["ab", "AB"], [("Ab", "ab")])
+        prepare_constraints(Roster(["ab", "AB"]), [("Ab", "ab")])
 
 
 @pytest.mark.parametrize(
@@ -98,4 +99,4 @@ def test_case_tells_variables_apart_where_it_must():
 )
 def test_errors_name_the_constraint(knowledge, message):
     with pytest.raises(InputError, match=message):
-        prepare_constraints(NAMES, **knowledge)
+        prepare_constraints(Roster(NAMES), **knowledge)

@@ -11,6 +11,7 @@ from sklearn.linear_model import Lasso as ScikitLasso
 from kindag import CovariateLasso
 from kindag.data.constraints import prepare_constraints
 from kindag.data.preparation import prepare_studies
+from kindag.data.statements import Roster
 from kindag.papers.lasso.algorithm import Lasso
 from kindag.search.structural_em import designs_of
 from kindag.simulate import covariate_example
@@ -147,7 +148,7 @@ def test_the_graph_is_the_same_without_a_gram_matrix(penalty, known):
     problem = covariate_example(n=90, p=9, q=2, seed=6)
     table = problem.target.assign(motion=np.random.default_rng(0).normal(size=90))
     studies = prepare_studies(table, covariates=problem.covariates, adjust=["motion"])
-    constraints = prepare_constraints(studies.encoding.variables, order=problem.order if known else None)
+    constraints = prepare_constraints(Roster(studies.encoding.variables), order=problem.order if known else None)
     full, lean = (
         Lasso(penalty, n_penalties=20, gram_cells=cells)(designs_of(studies), constraints)[0].graph
         for cells in (10**6, 0)
@@ -160,7 +161,7 @@ def test_the_graph_is_the_same_without_a_gram_matrix(penalty, known):
 def test_a_large_design_needs_far_less_memory_than_its_gram_matrix():
     problem = covariate_example(n=60, p=200, q=49, seed=0)
     studies = prepare_studies(problem.target, covariates=problem.covariates)
-    constraints = prepare_constraints(studies.encoding.variables, order=problem.order)
+    constraints = prepare_constraints(Roster(studies.encoding.variables), order=problem.order)
     tracemalloc.start()
     path = Lasso().path(designs_of(studies), constraints, np.array([0.9, 0.8]))
     peak = tracemalloc.get_traced_memory()[1]

@@ -9,13 +9,14 @@ from scipy import stats
 
 import kindag
 from kindag import simulate
-from kindag.analysis import bootstrap, validation
+from kindag.analysis import validation
 from kindag.data.preparation import encode_table, prepare_studies
+from kindag.data.resampling import subsample
 from kindag.model.encoding import Encoding, Feature
 from kindag.model.graph import Graph
 from kindag.scores.expectation import expect, with_drawn_gaps
 from kindag.scores.likelihood import log_likelihood
-from kindag.search.structural_em import designs_of
+from kindag.search.structural_em import design_on_subsample, designs_of
 
 STRONG = {("d", "a"): 3, ("d", "c"): 5, ("a", "b"): 2, ("c", "b"): 3, ("a", "e"): 7, ("c", "e"): -1, ("a", "f"): 4}
 
@@ -161,14 +162,20 @@ def test_gaps_raise_no_alarm_and_orient_no_gaussian_edge():
     assert "look Gaussian" in dag.summary() and "depend on each other" not in dag.summary()
 
 
-@pytest.mark.parametrize(
-    ("module", "option", "rows"), [(validation, "cross_validate", 120), (bootstrap, "bootstrap", 100)]
-)
-def test_each_fold_and_resample_models_its_own_gaps(monkeypatch, module, option, rows):
+def test_each_fold_models_its_own_gaps(monkeypatch):
     seen = []
-    monkeypatch.setattr(module, "designs_of", lambda studies: seen.append(studies.target) or designs_of(studies))
-    kindag.learn(with_gaps(draw(STRONG, 150, 0), np.array([0.3, 0.3, 0, 0, 0, 0])), n_jobs=1, **{option: 3})
-    assert seen and all(study.n_rows == rows and not study.values[study.missing].any() for study in seen)
+    monkeypatch.setattr(validation, "designs_of", lambda studies: seen.append(studies.target) or designs_of(studies))
+    kindag.learn(with_gaps(draw(STRONG, 150, 0), np.array([0.3, 0.3, 0, 0, 0, 0])), n_jobs=1, cross_validate=True)
+    assert seen and all(study.n_rows == 120 and not study.values[study.missing].any() for study in seen)
+
+
+def test_a_draw_expects_its_gaps_from_its_own_rows():
+    a, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    table = pd.DataFrame({"a": a, "b": np.where(np.arange(3000) < 1000, 0.5, 2.0) * a + noise})
+    design = designs_of(prepare_studies(with_gaps(table, 0.3))).target
+    own = design_on_subsample(design, subsample(design.study, np.arange(1000))).gap_model
+    (weight,), source = own.edge_weights, own.source[0]
+    assert weight == pytest.approx([0.5, 0.4][source], abs=0.08)
 
 
 def test_scattered_gaps_cost_little_with_as_many_variables_as_rows():

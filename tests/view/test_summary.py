@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import kindag
+from kindag.analysis.effects import effect_table
 from kindag.model.encoding import Encoding, Feature
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.model.records import Sizes, from_rows
-from kindag.view.tables import effect_table
 
 
 @pytest.fixture

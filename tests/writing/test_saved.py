@@ -10,8 +10,9 @@ import pytest
 import kindag
 from kindag.arrays import Bools, Floats, Ints
 from kindag.depth import Depth
+from kindag.model.draws import Draws
 from kindag.model.encoding import Encoding, Feature
-from kindag.model.fit import RECORDS, Draws, Fit
+from kindag.model.fit import RECORDS, Fit
 from kindag.model.graph import Graph
 from kindag.model.records import Texts
 from kindag.model.splines import Curves

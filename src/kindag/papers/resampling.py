@@ -23,6 +23,7 @@ from kindag.scores.standard_errors import equation_of, with_own_covariance
 from kindag.search.outcome import Draw, Outcome, as_predictor
 from kindag.search.structural_em import designs_of
 
+MOST_DRAWS = 18  # as each is a whole fit
 OWN_VOTE = 1 / 3  # of the fit to all rows, since a subsample misses edges that those show
 UNSELECTED = 0.02  # the most for a term that was not selected
 
@@ -32,7 +33,7 @@ Method = Callable[[Designs, Constraints], Fit]
 def outcome_of(fit: Fit, designs: Designs, constraints: Constraints, method: Method) -> Outcome:
     """`method` is what a subsample gets."""
     drawer = partial(_Drawer, method, designs.studies, constraints, fit.graph)
-    return Outcome(fit, designs, drawer, partial(_refit, fit, designs))
+    return Outcome(fit, designs, drawer, partial(_refit, fit, designs), MOST_DRAWS)
 
 
 @dataclass(frozen=True, eq=False)

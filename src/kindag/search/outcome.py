@@ -41,3 +41,4 @@ class Outcome(NamedTuple):
     designs: Designs  # with any factors and curves that the algorithm has added
     drawer: Callable[[], Drawer]
     refit: Callable[[Bools], tuple[Fit, Designs]]  # with the terms marked in nodes x terms in place of its own
+    most_draws: int  # unless the user asks for more

@@ -26,6 +26,7 @@ from kindag.transfer.unrecorded import mark_confounded
 
 # The share of the restarts in each stage: of the final search, and of the separate fits that transfer starts from.
 STAGES = (0.4, 0.3, 0.3), (0.25, 0.15, 0.1)
+MOST_DRAWS = 108
 STOPPED = "The search stopped early at its time limit. The graph is the best one found until then."
 
 
@@ -64,7 +65,7 @@ class Search:
             own_fit = fit_study(strict, model.fit.statistics, model.fit.solution)
             result = transfer(own_fit, separate, strict, free, self.n_jobs)
         found = _Found(modeller, models, separate, result, designs, replace(searcher, stages=(0.0,)), free)
-        return Outcome(*found.best, found.drawer, found.refit)
+        return Outcome(*found.best, found.drawer, found.refit, MOST_DRAWS)
 
 
 @dataclass(frozen=True, eq=False)

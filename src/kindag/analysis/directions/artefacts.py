@@ -8,32 +8,43 @@ The more edges fall short in that way, the stronger an edge must be, against the
 import numpy as np
 
 from kindag.analysis.directions.evidence import DirectionEvidence
-from kindag.arrays import Bools
+from kindag.arrays import Bools, Floats
 from kindag.model.edge_lookup import triangles
 from kindag.model.graph import Graph
 
-TYPICAL = 0.75  # the quantile that stands for a sound edge
+TYPICAL = 0.72  # the quantile that stands for a sound edge
 SATURATED = 0.3  # of the variance; an edge that explains more earns no more shape evidence
-TESTABLE, SHORT = 12.0, 0.2  # nats that must be expected, and the share of them below which an edge falls short
-CHANCE_SHARE, IMAGINED_EDGES = 0.06, 5
-BAR_SLOPE, HIGHEST_BAR = 10.0, 0.35
+# An edge's shape evidence as a share of what it should earn, and the relative spread of that beyond sampling error.
+SOUND, ARTEFACT = (1.0, 0.4), (0.11, 1.0)
+IMAGINED_SOUND = 8  # edges
+CHANCE_SHARE, BAR_SLOPE, HIGHEST_BAR = 0.06, 10.0, 0.35
+FAINT = 2 / 3  # the bar for an edge's squared t, against that for its shape evidence
 
 
 def possible_artefacts(graph: Graph, evidence: DirectionEvidence) -> Bools:
-    shaped, found = evidence.shaped, np.zeros(len(graph.source), bool)
+    shaped, direct, squared_t = evidence.shaped & ~graph.nonlinear, evidence.direct, evidence.squared_t + 1e-9
     if not shaped.any():
-        return found
-    direct, squared_t = evidence.direct, evidence.squared_t + 1e-9
-    earned = evidence.rows * np.minimum(squared_t / (squared_t + evidence.rows), SATURATED) + 1e-9
-    expected = earned * np.quantile((direct / earned)[shaped], TYPICAL)
-    tested = shaped & (expected > TESTABLE)
-    share = np.count_nonzero(tested & (direct < SHORT * expected)) / (tested.sum() + IMAGINED_EDGES)
+        return shaped
+    earned = (evidence.rows * np.minimum(squared_t / (squared_t + evidence.rows), SATURATED))[shaped]
+    share = _share_of_artefacts(direct[shaped], earned * np.quantile(direct[shaped] / earned, TYPICAL))
     if share <= CHANCE_SHARE:
-        return found
+        return np.zeros_like(shaped)
     bar = min(BAR_SLOPE * (share - CHANCE_SHARE), HIGHEST_BAR)
     doubtful = shaped & (direct < bar * np.quantile(direct[shaped], TYPICAL))
-    found = doubtful | (squared_t < bar / 1.5 * np.quantile(squared_t, TYPICAL))
+    found = doubtful | (squared_t < FAINT * bar * np.quantile(squared_t, TYPICAL))
     # A wrong weight on m -> v is made up for by edges from their common neighbours.
     shortcut, first, last = triangles(graph)
     found[shortcut[doubtful[last]]] = found[first[doubtful[last]]] = True
     return found
+
+
+def _share_of_artefacts(evidence: Floats, expected: Floats) -> float:
+    """The likeliest share in a mixture of the two classes. Each follows Student's t with six degrees of freedom."""
+    densities = []
+    for part, spread in (SOUND, ARTEFACT):
+        mean = part * np.maximum(expected, 0.0)
+        variance = 1 + 2 * mean + (spread * mean) ** 2
+        densities.append((1 + (evidence - mean) ** 2 / variance / 6) ** -3.5 / np.sqrt(variance))
+    shares = np.linspace(0, 0.5, 51)
+    mixed = np.log(np.outer(1 - shares, densities[0]) + np.outer(shares, densities[1])).sum(1)
+    return float(shares[np.argmax(mixed + IMAGINED_SOUND * np.log1p(-shares))])

@@ -18,7 +18,7 @@ from kindag.search.outcome import Outcome
 
 # An open direction is that of the best graph. Turning such edges one by one would make colliders that no draw has.
 BEST_GRAPH_LEAD = 0.15
-SUSPECT = 0.8  # the most for an edge that may be an artefact, since every draw repeats those
+SUSPECT = 0.85  # the most for an edge that may be an artefact, since every draw repeats those
 
 
 def consensus(outcome: Outcome, average: Average, constraints: Constraints) -> tuple[Fit, Designs]:

@@ -18,7 +18,7 @@ from kindag.model.graph import Graph
 from kindag.runtime.jobs import run_jobs
 from kindag.search.outcome import Drawer, Outcome
 
-FEWEST, MOST = 3 * PARTS, 36 * PARTS  # if their number is not given
+FEWEST = 3 * PARTS  # if their number is not given
 MOST_VARIABLES = 45_000  # over all those draws together
 PROCESS_SECONDS = 5.0  # of work, from which starting processes costs less than sharing the interpreter's lock
 LONG_DRAW = 0.25  # seconds; a longer one is spent in kernels, which do not hold that lock
@@ -44,7 +44,7 @@ def run_draws(outcome: Outcome, constraints: Constraints, plan: DrawPlan) -> Dra
     studies, table = outcome.designs.studies, outcome.designs.target.terms
     drawn = Drawn(Average(table), [], [], tuple(choose_scheme(study) for study in studies.all))
     streams = (0, *(1 + int(rank) for rank in np.argsort(study_order(studies.auxiliary))))
-    most = plan.number or int(np.clip(MOST_VARIABLES // table.n_variables // PARTS * PARTS, FEWEST, MOST))
+    most = plan.number or int(np.clip(MOST_VARIABLES // table.n_variables // PARTS * PARTS, FEWEST, outcome.most_draws))
     room = max(VOTE_CELLS // table.n_variables // len(table), effective_n_jobs(plan.n_jobs))
     with threadpool_limits(1):
         job, start = _Job(outcome.drawer(), constraints, drawn.schemes, streams, plan.seed), time.time()

@@ -7,13 +7,14 @@ from scipy.signal import lfilter
 
 import kindag
 from kindag import simulate
-from kindag.analysis import bootstrap as resampler
-from kindag.analysis.bootstrap_bias import borrowing_bias
+from kindag.analysis.draws import running
+from kindag.analysis.draws.bias import borrowing_bias
 from kindag.data.constraints import Constraints
 from kindag.data.preparation import prepare_studies
 from kindag.data.resampling import choose_scheme, subsample
+from kindag.model.draws import Draws
 from kindag.model.encoding import Encoding
-from kindag.model.fit import Draws, Fit
+from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.model.records import Resampling, from_rows
 from kindag.runtime.jobs import reporting
@@ -55,19 +56,13 @@ def test_few_subjects_and_unlabelled_series_are_drawn_in_blocks():
 
 def test_every_study_is_resampled():
     rng = np.random.default_rng(0)
-    designs, seen = designs_of(prepare_studies(chain(30, rng), [chain(60, rng), chain(90, rng)])), []
-    search = kindag.OrderSearch(n_jobs=1).algorithm()
-
-    class Spy:
-        def for_resamples(self):
-            return self
-
-        def __call__(self, part, constraints):
-            seen.append([design.n_rows for design in part.all])
-            return search(part, constraints)
-
-    resampler.bootstrap(Spy(), designs, Constraints.none(3), search(designs, Constraints.none(3))[0], 3, 0, 1)
-    assert seen == [[20, 40, 60]] * 3
+    designs = designs_of(prepare_studies(chain(30, rng), [chain(60, rng), chain(90, rng)]))
+    outcome, seen = kindag.OrderSearch(n_jobs=1).algorithm()(designs, Constraints.none(3)), []
+    drawer = outcome.drawer()
+    spy = outcome._replace(drawer=lambda: lambda rows, seed: seen.append(rows) or drawer(rows, seed))
+    running.run_draws(spy, Constraints.none(3), running.DrawPlan(3, 0, 1))
+    for study, size in enumerate((30, 60, 90)):
+        assert list(np.bincount(np.concatenate([rows[study] for rows in seen]))) == [2] * size
 
 
 def test_frequencies_and_intervals_follow_from_the_stored_resamples():
@@ -198,7 +193,7 @@ def test_result_depends_on_the_seed_alone(monkeypatch):
     shuffled = edges(problem.target.iloc[:, ::-1] * 1000, {k: t * 1000 for k, t in reversed(problem.auxiliary.items())})
     pd.testing.assert_frame_equal(shuffled, expected, atol=1e-4)
     assert not edges(seed=1).equals(expected)
-    monkeypatch.setattr(resampler, "PROCESS_SECONDS", 0)
+    monkeypatch.setattr(running, "PROCESS_SECONDS", 0)
     pd.testing.assert_frame_equal(edges(n_jobs=2), expected, check_exact=True)
 
 
@@ -206,7 +201,7 @@ def test_progress_counts_the_resamples():
     steps = []
     with reporting(lambda *step: steps.append(step)):
         kindag.learn(chain(50, np.random.default_rng(0)), bootstrap=5, n_jobs=1)
-    assert [done for task, done, _ in steps if task == "Bootstrap"] == [0, 1, 2, 3, 4]
+    assert [done for task, done, _ in steps if task == "Draws"] == [0, 1, 2, 3, 4]
 
 
 def test_graph_without_edges_and_graph_without_resamples():
@@ -214,4 +209,4 @@ def test_graph_without_edges_and_graph_without_resamples():
     dag = kindag.learn(values, forbidden=[("x0", "x1"), ("x1", "x0")], bootstrap=1, n_jobs=1)
     assert dag.edges.empty and dag.resampled_edges().empty and dag.total_effect_intervals().empty
     with pytest.raises(kindag.InputError, match="without the bootstrap"):
-        kindag.learn(values).total_effect_intervals()
+        kindag.learn(values, draws=0).total_effect_intervals()
