@@ -112,4 +112,4 @@ def false_alarms(seeds, data):
 if __name__ == "__main__":
     args = harness.parser(__doc__, seeds=50).parse_args()
     false_alarms(args.seeds, args.data)
-    power(max(args.seeds // 3, 1))
+    power(2 * args.seeds)

@@ -32,35 +32,33 @@ def peer_f1(matrix, problem):
     return 2 * credit[true].sum() / (credit.sum() + true.sum())
 
 
-def contest(name, problems, peer, goal, **options):
-    ours, theirs, quick = [], [], []
+def contest(name, problems, peer, **options):
+    results = {"ours": [], "single": [], "theirs": []}
     for problem in problems:
-        dag, seconds = harness.cpu_timed(fit, problem)
-        ours.append((seconds, kindag.evaluate(dag, problem.truth)["f1"]))
+        for kind, draws in (("ours", "auto"), ("single", 0)):
+            dag, seconds = harness.cpu_timed(fit, problem, draws=draws)
+            results[kind].append((seconds, kindag.evaluate(dag, problem.truth)["f1"]))
         others = list(problem.auxiliary.values()) if peer == "multi_group_lingam" else []
-        runs = [(theirs, options), (quick, {"restarts": 0})] if peer == "flop" else [(theirs, options)]
-        for results, settings in runs:
-            result = run_peer(peer, problem.target, others, **settings)
-            results.append((result.seconds, np.nan if result.matrix is None else peer_f1(result.matrix, problem)))
-    return contest_row(
-        name, goal, *(np.mean(results, 0) if results else (np.nan, np.nan) for results in (ours, theirs, quick))
-    )
+        result = run_peer(peer, problem.target, others, **options)
+        results["theirs"].append((result.seconds, np.nan if result.matrix is None else peer_f1(result.matrix, problem)))
+    return contest_row(name, *(np.mean(runs, 0) for runs in results.values()))
 
 
-def contest_row(name, goal, ours, theirs, quick):
-    row = {"Problem": name, "kindag, s": ours[0], "Peer, s": theirs[0], "Times faster": f"{theirs[0] / ours[0]:.1f}"}
-    row |= {"Target": goal, "kindag's accuracy": ours[1], "Peer's": theirs[1]}
-    return row | {"FLOP without restarts, s": quick[0], "Its accuracy": quick[1]}
+def contest_row(name, ours, single, theirs):
+    row = {"Problem": name, "Peer, s": theirs[0], "kindag, s": ours[0], "Times faster": f"{theirs[0] / ours[0]:.1f}"}
+    row |= {"With `draws=0`": f"{theirs[0] / single[0]:.1f}"}
+    return row | {"Peer's accuracy": theirs[1], "kindag's": ours[1], "Without draws": single[1]}
 
 
 def abide_contest(folder):
     table = pd.read_csv(folder / "abide_ho110" / "NYU.csv.gz")
     values = table.groupby("subject").transform(lambda series: (series - series.mean()) / series.std()).to_numpy()
     train, held_out = values[:1760], values[1760:]
-    dag, seconds = harness.cpu_timed(kindag.learn, train, n_jobs=1)
-    results = [run_peer("flop", train, restarts=restarts) for restarts in (20, 0)]
-    peers = [(r.seconds, held_out_likelihood(r.matrix != 0, train, held_out)) for r in results]
-    return contest_row("1,760 ABIDE rows of 110 regions", 8, (seconds, dag.score(held_out) / 110), *peers)
+    fits = [harness.cpu_timed(kindag.learn, train, draws=draws, n_jobs=1) for draws in ("auto", 0)]
+    peer = run_peer("flop", train, restarts=20)
+    ours = [(seconds, dag.score(held_out) / 110) for dag, seconds in fits]
+    theirs = peer.seconds, held_out_likelihood(peer.matrix != 0, train, held_out)
+    return contest_row("1,760 ABIDE rows of 110 regions", *ours, theirs)
 
 
 def held_out_likelihood(pattern, train, held_out):
@@ -89,27 +87,25 @@ def against_flop(args):
         return [make(seed=seed, **options) for seed in range(count)]
 
     rows = [
-        contest("Example 2, p = 100, n = 100", draws(example, auxiliary="none"), "flop", 4),
-        contest("Example 2, p = 100, n = 300", draws(example, auxiliary="none", n=300), "flop", 8),
-        contest("Random, p = 100, n = 300", draws(random_example, n=300), "flop", 8),
-        contest("Random, Gaussian, p = 100, n = 300", draws(random_example, n=300, noise="gaussian"), "flop", 8),
-        contest(
-            "Random, 4 edges per node, p = 100, n = 500", draws(random_example, n=500, edges_per_node=4), "flop", 8
-        ),
-        contest("Random, p = 250, n = 500", draws(random_example, 1, n=500, p=250), "flop", 8),
-        contest("Random, p = 500, n = 1,000", draws(random_example, 1, n=1000, p=500), "flop", 8),
+        contest("Example 2, p = 100, n = 100", draws(example, auxiliary="none"), "flop"),
+        contest("Example 2, p = 100, n = 300", draws(example, auxiliary="none", n=300), "flop"),
+        contest("Random, p = 100, n = 300", draws(random_example, n=300), "flop"),
+        contest("Random, Gaussian, p = 100, n = 300", draws(random_example, n=300, noise="gaussian"), "flop"),
+        contest("Random, 4 edges per node, p = 100, n = 500", draws(random_example, n=500, edges_per_node=4), "flop"),
+        contest("Random, p = 250, n = 500", draws(random_example, 1, n=500, p=250), "flop"),
+        contest("Random, p = 500, n = 1,000", draws(random_example, 1, n=1000, p=500), "flop"),
         abide_contest(args.data),
-        contest("Example 2, Aux2: eight studies, against one", draws(example), "flop", 1),
+        contest("Example 2, Aux2: eight studies, against one", draws(example), "flop"),
     ]
     harness.publish("speed", "flop", harness.markdown(rows, digits=4))
 
 
 def against_lingam(args):
     rows = [
-        contest("DirectLiNGAM: Example 2, p = 100, n = 300", [example(auxiliary="none", n=300)], "direct_lingam", 200),
-        contest("MultiGroupDirectLiNGAM: Example 2, Aux2, p = 30", [example(p=30)], "multi_group_lingam", 100),
+        contest("DirectLiNGAM: Example 2, p = 100, n = 300", [example(auxiliary="none", n=300)], "direct_lingam"),
+        contest("MultiGroupDirectLiNGAM: Example 2, Aux2, p = 30", [example(p=30)], "multi_group_lingam"),
     ]
-    harness.publish("speed", "lingam", harness.markdown(pd.DataFrame(rows).iloc[:, :-2]))
+    harness.publish("speed", "lingam", harness.markdown(rows))
 
 
 def growth(args):
@@ -186,12 +182,12 @@ def command_line(args):
         timed_fit("A small fit, first run after installing", "20 s of compiling", small, **cache)
         timed_fit("A small fit with its report, once compiled", "3 s", small, **cache)
         timed_fit("p = 200, 20 covariates, n = 500", "15 s", covariate_example(p=200, q=20, n=500))
-        timed_fit("p = 5,000, n = 500", "600 s, 4 GB, F1 0.95", random_example(p=5000, n=500))
+        timed_fit("p = 5,000, n = 500", "300 s, 4 GB, F1 0.95", random_example(p=5000, n=500))
         timed_fit("500,000 rows of 200 (0.8 GB)", "60 s, 2 GB", random_example(p=200, n=500_000))
         sites = sorted((args.data / "abide_ho110").glob("*.csv.gz"))
         seconds, peak, _ = run_command("fit", *sites, "--subject", "subject", "-o", folder / "out")
         rows.append(
-            {"Work": "Five ABIDE sites, 38,000 rows of 110", "Seconds": seconds, "Peak GB": peak, "Target": "60 s"}
+            {"Work": "Five ABIDE sites, 38,000 rows of 110", "Seconds": seconds, "Peak GB": peak, "Target": "120 s"}
         )
     harness.publish(
         "speed", "command-line", harness.markdown(pd.DataFrame(rows)[["Work", "Seconds", "Peak GB", "F1", "Target"]], 2)

@@ -13,7 +13,7 @@ import numpy as np
 from kindag.errors import InputError
 
 LISTED_NAMES = 8
-SHORTEST_SLIP, FEW_UNKNOWN = 4, 5
+SHORTEST_SLIP, FEW_UNKNOWN = 3, 5
 _NOT_ALPHANUMERIC, _LOOK_ALIKES = re.compile(r"[\W_]|(?<![\d.])0+(?=\d)"), str.maketrans("ol", "01")
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__)?")
 _IDENTIFIER = re.compile(
@@ -110,7 +110,7 @@ def _misspelling(unknown: Sequence[str], variables: Sequence[str]) -> tuple[str,
         slips = [a + b[1] + b[0] + b[2:] for a, b in cuts if len(b) > 1 and not b[:2].isdigit()]
         slips += [a + b[1:] for a, b in cuts if b[:1].isalpha() and a.endswith(b[0])]
         slips += [a + b[0] + b for a, b in cuts if b[:1].isalpha()]
-        if len(unknown) <= FEW_UNKNOWN:
+        if len(unknown) <= FEW_UNKNOWN and len(key) > SHORTEST_SLIP:
             slips += [a + new + b[1:] for a, b in cuts if b[:1].isalpha() for new in ("", *letters)]
             slips += [a + new + b for a, b in cuts for new in letters]
         if meant := next((keys[slip] for slip in slips if slip in keys), alike.get(key.translate(_LOOK_ALIKES))):

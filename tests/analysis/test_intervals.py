@@ -130,6 +130,12 @@ def test_studies_that_pull_the_weights_widen_the_intervals():
     assert np.median(borrowing_bias(pulled, Design(studies.target))) == pytest.approx(0.2, abs=0.07)
 
 
+def test_curves_are_not_taken_for_a_pull_by_other_studies():
+    table = simulate.curved_example(p=15, n=1500).target
+    dag = kindag.learn(table[:600], [table[600:]], n_jobs=1)
+    assert dag.edges.nonlinear.any() and dag.tables["borrowing_bias"]["size"].median() < dag.edges.std_error.median()
+
+
 def test_gaps_do_not_count_as_data():
     table = chain(400, np.random.default_rng(0))
     edges = [kindag.learn(t, order=list("abc"), bootstrap=20).edges for t in (table, table.assign(a=table.a[:200]))]

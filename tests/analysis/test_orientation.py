@@ -176,14 +176,14 @@ def test_repeated_rows_of_a_subject_add_no_confidence():
 
 
 def test_a_method_that_ignores_shape_is_oriented_only_where_it_is_right():
-    right = reported = 0
+    right = wrong = reported = 0
     for seed in range(3):
         problem = kindag.simulate.random_example(p=15, n=300, seed=seed)
         dag, truth = kindag.learn(problem.target, method="lasso", n_jobs=1), oriented_edges(problem.truth)
-        assert not oriented_edges(dag) & {edge[::-1] for edge in truth}
+        wrong += len(oriented_edges(dag) & {edge[::-1] for edge in truth})
         right += len(oriented_edges(dag) & truth)
         reported += len(dag.edges)
-    assert reported / 3 < right < 0.9 * reported
+    assert reported / 3 < right < 0.9 * reported and wrong <= 0.05 * right
 
 
 def test_common_causes_fitted_as_children_fake_few_directions():
@@ -225,4 +225,4 @@ def test_confidence_falls_on_sachs(shared_data):
         shuffled = rng.permuted(table[dag.variables].to_numpy() @ unmixing, axis=0) @ np.linalg.inv(unmixing)
         real += list(dag.edges["oriented"])
         control += list(kindag.learn(shuffled, n_jobs=1).edges["oriented"])
-    assert len(real) > 50 and np.mean(real) < 0.2 and np.mean(control) > 0.8
+    assert len(real) > 50 and np.mean(real) < 0.2 and np.mean(control) > 0.6

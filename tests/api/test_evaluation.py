@@ -37,5 +37,6 @@ def test_slopes_are_read_from_an_edge_list_or_not_scored(tmp_path):
     dag = kindag.learn(problem.target, covariates=problem.covariates, bootstrap=20, n_jobs=1)
     dag.edges.to_csv(tmp_path / "edges.csv", index=False)
     assert dag.graph.coefficients[:, 1:].any()
-    assert kindag.evaluate(tmp_path / "edges.csv", problem.truth) == pytest.approx(kindag.evaluate(dag, problem.truth))
+    listed, fitted = (kindag.evaluate(graph, problem.truth) for graph in (tmp_path / "edges.csv", dag))
+    assert listed == pytest.approx(fitted | {"auprc": listed["auprc"]})  # a list ranks only its own edges
     assert "slope_f1" not in kindag.evaluate(dag, problem.truth.edges[["source", "target"]])

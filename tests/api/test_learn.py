@@ -51,8 +51,8 @@ def test_every_method_goes_through_the_whole_pipeline(method, tmp_path):
     assert loaded.score(chain(50, 2)) == dag.score(chain(50, 2))
 
 
-def test_score_is_the_gaussian_log_likelihood():
-    dag, new = fit("search"), chain(40, 2)
+def test_without_draws_score_is_the_gaussian_log_likelihood():
+    dag, new = fit("search", draws=0), chain(40, 2)
     mixing = np.linalg.inv(np.eye(4) - dag.weights.to_numpy())
     normal = multivariate_normal(chain(600).mean(), mixing.T @ np.diag(dag.graph.noise_variance) @ mixing)
     assert dag.score(new[list("abcd")]) == pytest.approx(normal.logpdf(new).mean())
@@ -141,7 +141,7 @@ def test_the_facade_reaches_effects_figures_and_exports(tmp_path):
     dag = kindag.learn(problem.target, problem.auxiliary, covariates="c0", bootstrap=5, n_jobs=1).at(c0=1)
     weights = dag.weights.to_numpy()
     np.testing.assert_allclose(dag.total_effects(), np.linalg.inv(np.eye(6) - weights) - np.eye(6), atol=1e-12)
-    source, target, effect, low, high = dag.total_effect_intervals().iloc[0]
+    source, target, effect, low, high, *_ = dag.total_effect_intervals().iloc[0]
     assert low < effect < high and dag.paths(source, target)["effect"].sum() == pytest.approx(effect)
     assert dag.resampled_edges()["in_fit"].sum() == len(dag.edges)
     assert (dag.sample(3, do={source: 2.0})[source] == 2).all()

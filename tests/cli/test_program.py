@@ -69,7 +69,7 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_stops_the_fit(tmp_path):
     os.close(terminal)
     shown = b""
     try:
-        while b"Bootstrap" not in shown:
+        while b"Draws" not in shown:
             shown += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
         with suppress(OSError):  # how Linux says that the other end has closed

@@ -78,10 +78,10 @@ def test_case_tells_variables_apart_where_it_must():
 @pytest.mark.parametrize(
     ("knowledge", "message"),
     [
-        ({"required": [("agee", "bmi"), ("x", "bmi")]}, "required.*'agee' and 'x'.*Did you mean 'age'"),
+        ({"required": [("agee", "bmi"), ("x", "bmi")]}, "required.*'agee'.*Did you mean 'age'"),
         ({"forbidden": [("age", "bim")]}, "forbidden.*'bim'"),
         ({"tiers": [["age"], ["cpr"]]}, "tiers.*'cpr'"),
-        ({"order": ["age", "sex"]}, "order.*'sex'"),
+        ({"order": ["sex", "smoking"]}, "order.*'sex'"),
         ({"required": [("age", "bmi")], "forbidden": [("age", "bmi")]}, "required and forbidden: 'age' -> 'bmi'"),
         ({"required": [("age", "age")]}, "'age' -> 'age' is required"),
         ({"required": [("age", "bmi"), ("bmi", "crp"), ("crp", "age")]}, "(' is required.*){3}cycle"),

@@ -93,9 +93,24 @@ def test_a_graph_survives_closure_and_parts_may_stand_among_other_variables():
 
     cells = pd.DataFrame(np.random.default_rng(0).dirichlet([5] * 6, 1000).round(3)).add_prefix("share")
     table = pd.concat([problem.target, cells], axis=1)
-    assert not kindag.learn(table, n_jobs=1).edges.source.str.startswith("share").any()
+    for hidden in ("auto", 0):
+        assert not kindag.learn(table, hidden=hidden, n_jobs=1).edges.source.str.startswith("share").any()
     with pytest.raises(kindag.InputError, match="'share0'.*parts of a fixed total"):
         kindag.learn(table, method="tl")
+
+
+@pytest.mark.parametrize("parts", [3, 12])
+def test_rounded_percentages_are_parts_in_any_units_and_beside_any_column(parts):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(100 * rng.dirichlet([3] * parts, 600)).round(1).add_prefix("cell")
+    table = table.assign(cell0=table.cell0 / 100, weight=rng.normal(70, 9, 600))
+    assert kindag.learn(table, n_jobs=1).edges.empty
+
+
+def test_transformed_counts_are_not_mixed_with_raw_ones():
+    counts = count_example(n=100, p=10).target
+    with pytest.raises(kindag.InputError, match="Read both with"):
+        kindag.learn(kindag.read(counts[:50], transform="counts"), [counts[50:]])
 
 
 @pytest.mark.parametrize("seed", range(5))

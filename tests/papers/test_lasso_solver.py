@@ -104,7 +104,7 @@ def test_extended_bic_picks_the_best_point_of_each_nodes_path():
         CovariateLasso(gamma=0.5, n_penalties=25),
     )
     design, path = explicit_design(problem)[0], estimator.path(problem.target, **roles)
-    dag, rows = estimator.fit(problem.target, **roles).dag_, 120 - 3
+    dag, rows = estimator.fit(problem.target, draws=0, **roles).dag_, 120 - 3
     for node in problem.order:
         supports = [
             np.zeros(21, bool),

@@ -93,7 +93,7 @@ def test_killed_workers_change_nothing(client, problem):
     doomed = list(client.run(os.getpid).values())
 
     def kill_midway(task, done, total):
-        if task == "Bootstrap" and done in (0, 2):
+        if task == "Draws" and done in (0, 2):
             os.kill(doomed.pop(), signal.SIGKILL)
 
     def resampled():

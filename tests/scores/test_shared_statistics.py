@@ -66,7 +66,7 @@ def test_shape_gain_is_a_likelihood_ratio(family):
 
 def test_score_is_the_gaussian_density_of_the_fitted_model():
     table = kindag.simulate.random_example(p=8, n=400).target * np.arange(1, 9) + 3
-    dag = kindag.learn(table[:300])
+    dag = kindag.learn(table[:300], draws=0)
     mixing = np.linalg.inv(np.eye(8) - dag.weights.to_numpy())
     model = stats.multivariate_normal(table[:300].mean(), mixing.T @ np.diag(dag.graph.noise_variance) @ mixing)
     assert dag.score(table[300:]) == pytest.approx(model.logpdf(table[300:]).mean())

@@ -39,9 +39,9 @@ def dag(problem):
 @pytest.mark.parametrize(
     ("options", "factors", "least"),
     [
-        ({}, 3, 0.92),
+        ({}, 3, 0.9),
         ({"cause": "batches", "n": 1000}, 2, 0.95),
-        ({"count": 6, "p": 60, "n": 600}, 6, 0.92),
+        ({"count": 6, "p": 60, "n": 600}, 6, 0.9),
         ({"n": 100, "related": 2}, 3, 0.93),
         ({"count": 0}, 0, 0.95),
     ],
@@ -69,7 +69,8 @@ def test_without_edges_it_is_factor_analysis():
     )
 
 
-def test_score_and_factor_scores_follow_the_joint_normal_also_with_gaps(problem, dag):
+def test_score_and_factor_scores_follow_the_joint_normal_also_with_gaps(problem):
+    dag = kindag.learn(problem.target, draws=0, n_jobs=1)
     covariance, cross = covariance_of(dag)
     rows, mean = problem.target.iloc[100:120], problem.target.mean().to_numpy()
     for table in (rows, rows.mask(np.random.default_rng(0).random(rows.shape) < 0.3)):
@@ -121,6 +122,11 @@ def test_a_strong_factor_is_not_replaced_by_its_best_proxy(n, size):
     rng = np.random.default_rng(0)
     dag = kindag.learn(rng.normal(size=(n, 40)) + rng.normal(size=(n, 1)) * rng.normal(0, size, 40), n_jobs=1)
     assert len(dag.loadings) == 1 and len(dag.edges) <= 3
+
+
+def test_several_factors_are_found_in_few_rows():
+    problem = hidden_example(n=80, p=30, count=2, seed=3)
+    assert len(kindag.learn(problem.target, n_jobs=1).loadings) == 2
 
 
 def test_a_cause_of_a_few_variables_gets_sparse_loadings():

@@ -40,6 +40,7 @@ def test_edge_table(dag):
         "slope_age": [0.0, 0.1, 0.0],
         "std_error_age": [np.nan, 0.01, np.nan],
         "nonlinear": [False] * 3,
+        "standardised": [2.0, 0.0, -0.5],
     }
     pd.testing.assert_frame_equal(dag.edges, pd.DataFrame(expected))
 

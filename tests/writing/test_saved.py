@@ -10,7 +10,7 @@ import pytest
 import kindag
 from kindag.arrays import Bools, Floats, Ints
 from kindag.depth import Depth
-from kindag.model.draws import Draws
+from kindag.model.draws import Draws, Predictor, Probabilities
 from kindag.model.encoding import Encoding, Feature
 from kindag.model.fit import RECORDS, Fit
 from kindag.model.graph import Graph
@@ -62,7 +62,11 @@ def full_fit(seed=0):
     records = {name: kind(*(awkward[f.type] for f in dataclasses.fields(kind))) for name, kind in RECORDS.items()}
     resampled = np.arange(edges), graph.source, graph.target, graph.oriented, used
     settings = {"seed": 3, "tiers": [["7"], ["<script>"]], "penalty": None}
-    return Fit(graph, ("One note.",), "a method", settings, Draws(*resampled, 2 * graph.covariance), **records)
+    draws = Draws(*resampled, 2 * graph.covariance)
+    probabilities = Probabilities(rng.integers(2**16, size=(5, 5), dtype=np.uint16), rng.random((edges, 2)))
+    drawn = dataclasses.replace(draws.graph(0, graph), encoding=dataclasses.replace(encoding, centre=rng.random(5)))
+    predictor = Predictor((dataclasses.replace(drawn, noise_variance=rng.random(5)),), 12.5)
+    return Fit(graph, ("One note.",), "a method", settings, draws, probabilities, predictor, **records)
 
 
 def assert_same(a, b):
@@ -71,6 +75,8 @@ def assert_same(a, b):
             assert_same(getattr(a, field.name), getattr(b, field.name))
     elif isinstance(a, Curves):
         assert_same(a._asdict(), b._asdict())
+    elif isinstance(a, tuple) and a and isinstance(a[0], Graph):
+        assert_same(dict(enumerate(a)), dict(enumerate(b)))
     elif isinstance(a, dict):
         assert list(a) == list(b)
         for key in a:
@@ -201,7 +207,7 @@ def test_format_1_keeps_the_intervals_that_gaps_and_borrowing_had_widened(tmp_pa
     for dag in map(kindag.load, (old, tmp_path / "again.json")):
         ends = dag.edges[["weight_low", "weight_high"]].to_numpy().ravel()
         assert ends == pytest.approx([0.59487600336, 1.36914961747, 0.50497783290, 1.30001240486])
-        assert list(dag.total_effect_intervals().iloc[1, 2:]) == pytest.approx([1.034563043, 0.497286613, 1.508841848])
+        assert list(dag.total_effect_intervals().iloc[1, 2:5]) == pytest.approx([1.034563043, 0.497286613, 1.508841848])
         rows = pd.DataFrame({"a": [1.0, 2], "b": [0.5, 3], "c": [2, 1.5]})
         assert dag.score(kindag.read(rows, transform="log")) == pytest.approx(-3.98453580665)
         with pytest.raises(kindag.InputError, match="fitted with the transform log"):

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Protocol
 
-import numpy as np
-
 from kindag.analysis.directions.rules import orient
 from kindag.data.constraints import Constraints
 from kindag.data.gaps import never_together
@@ -22,9 +20,6 @@ class Algorithm(Protocol):
 def fit_graph(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> Outcome:
     if designs.target.gaps is not None:
         constraints = constraints.forbidding(never_together(designs.target.study))
-    for parts in designs.target.study.totals != 0:
-        if parts.sum() == 3:  # their noises alone fit any covariances that they can have
-            constraints = constraints.forbidding(np.outer(parts, parts))
     return algorithm(designs, constraints)
 
 

@@ -1,7 +1,6 @@
 """Compare two graphs, or test the differences between two groups."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike as Pathish
 from pathlib import Path
@@ -170,7 +169,7 @@ def compare_groups(
     grouped = prepare_groups(target, auxiliary, group, groups, auxiliary_counts, covariates, adjust, subject)
     knowledge = {"required": required, "forbidden": forbidden, "tiers": tiers, "order": order, "causes": causes}
     studies, constraints = with_constraints(grouped.studies, **knowledge)
-    grouped = replace(grouped, studies=studies)
+    grouped = grouped._replace(studies=studies)
     test = GroupTest(float(fdr), permutations, estimator.seed, estimator.workers)
     comparison = compare_group_weights(algorithm, grouped, constraints, test)
 

@@ -105,16 +105,13 @@ class _Edges:
         return {name for pair in self.weights for name in pair}
 
     def keep_measured(self, variables: list[str]) -> int:
-        """Spell the names as the variables are, and drop the edges of others. Returns how many those others are."""
-        places = measured(sorted(self.mentioned), variables, "The true graph")
-        names = {name: variables[places[label(name)]] for name in self.mentioned if label(name) in places}
-        if others := sorted(self.mentioned - set(names)):
-            message = (
-                f"The true edges of {counted(len(others), 'unmeasured variable')} were left out: {listed(others)}."
-            )
-            warnings.warn(message, stacklevel=3)
-        self.weights = {(names[a], names[b]): w for (a, b), w in self.weights.items() if a in names and b in names}
-        self.slopes = {(names[a], names[b], c) for a, b, c in self.slopes if a in names and b in names}
+        """Drop the edges of names that are none of the variables, and return how many those are."""
+        known = measured(sorted(self.mentioned), variables, "The true graph")
+        if others := {name for name in self.mentioned if label(name) not in known}:
+            count = counted(len(others), "unmeasured variable")
+            warnings.warn(f"The true edges of {count} were left out: {listed(sorted(others))}.", stacklevel=3)
+        self.weights = {pair: weight for pair, weight in self.weights.items() if others.isdisjoint(pair)}
+        self.slopes = {slope for slope in self.slopes if others.isdisjoint(slope[:2])}
         return len(others)
 
     def _from_list(self, edges: pd.DataFrame) -> dict[Pair, float]:

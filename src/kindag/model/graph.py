@@ -112,7 +112,9 @@ class Graph:
     @property
     def selected(self) -> Bools:
         """Nodes x the encoding's terms, which leave out curves."""
-        terms, (edge, modifier) = self.encoding.terms, np.nonzero(self.coefficients)
+        terms, used = self.encoding.terms, self.coefficients != 0
+        used[:, 0] |= ~used.any(1)  # a required edge may have a weight of zero
+        edge, modifier = np.nonzero(used)
         marks = np.zeros((terms.n_variables, len(terms)), bool)
         marks[self.target[edge], terms.of_parent[self.source[edge], modifier]] = True
         return marks

@@ -11,6 +11,7 @@ import numpy as np
 
 from kindag.arrays import Floats, Ints
 from kindag.scores.factor_analysis import FactorFit, Factors, fit_factors
+from kindag.scores.node_score import BARRED
 from kindag.scores.statistics import Statistics
 from kindag.search.estimates import shape_gains
 from kindag.search.factor_signs import leaves_room_for_factors, tight_cluster
@@ -32,6 +33,7 @@ MAX_MISSES = 2
 SHAKEN_VARIABLES, MAX_SHAKES = 45, 8  # with fewer variables, more than one shake in a row may fail
 SHAKE_PENALTIES = np.array([6.0, 3.0, 2.0])
 TRUST = 0.45
+KNOWN_TOTAL = 0.2  # the most of its variance that a row leaves open
 
 
 class Hidden(NamedTuple):
@@ -57,10 +59,13 @@ class FactorSearch:
     searcher: Searcher
     statistics: Statistics  # with the factors still in them
     least: int = 0
+    totals: int = 0  # of those, the made-up ones
 
     @classmethod
-    def of(cls, searcher: Searcher, statistics: Statistics, least: int) -> "FactorSearch":
-        return cls(replace(searcher, stages=(0.0,), thorough=False), statistics.with_rows(SELECTION_ROWS), least)
+    def of(cls, searcher: Searcher, statistics: Statistics, least: int, totals: int = 0) -> "FactorSearch":
+        return cls(
+            replace(searcher, stages=(0.0,), thorough=False), statistics.with_rows(SELECTION_ROWS), least, totals
+        )
 
     def fitted(self, solution: Solution, factors: Factors) -> Hidden:
         """The best factors for this graph, from these."""
@@ -68,7 +73,11 @@ class FactorSearch:
         fit = fit_factors(
             statistics.gram, statistics.effective_rows, solution.node, solution.term, statistics.n_variables, factors
         )
-        return Hidden(solution, fit, fit.cost + self.searcher.penalty * graph_cost(statistics, solution))
+        # A part can stand in for its made-up total by edges to all the others, which would be no model of the data.
+        faded = np.count_nonzero(np.linalg.eigvalsh(fit.factors.covariance) < KNOWN_TOTAL) < self.totals
+        return Hidden(
+            solution, fit, fit.cost + BARRED * faded + self.searcher.penalty * graph_cost(statistics, solution)
+        )
 
     @property
     def _price(self) -> float:
@@ -106,7 +115,12 @@ class FactorSearch:
         return model.cost - shape + self._price * bool(model.n_factors)
 
     def exactly(self, count: int) -> Hidden:
-        return replace(self, least=count).shaken(self.with_count(count), count)
+        model = self.with_count(count)
+        if model.cost > BARRED / 2:  # spare factors keep the first graph from taking up a made-up total
+            model = self.with_count(min(count + FIRST_COUNT, self.statistics.n_variables))
+            while model.n_factors > count:
+                model = self._without(model, np.linalg.eigh(model.fit.factors.covariance)[1][:, -1], model.solution)
+        return replace(self, least=count).shaken(model, count)
 
     def best(self) -> Hidden:
         """Double the number of factors while the residuals ask for more or all of them pay. Drop those that do not."""

@@ -11,9 +11,10 @@ from kindag.search.local_search import LocalSearch
 from kindag.search.solution import Solution
 
 CLEAR_LEAD = 0.25  # of what a graph's terms cost: more than a further search could gain
+REVERSED_SHARE = 0.25  # of that cost, for an edge that the other graph has reversed
 
 
-def repaired(quick: LocalSearch, known: LocalSearch, terms: Terms) -> Solution | None:
+def repaired(quick: LocalSearch, known: LocalSearch, terms: Terms, least_lead: float) -> Solution | None:
     """Both have one score. The graphs are compared in each connected part of their difference. None if all hold."""
     ours, theirs = quick.solution.selected(terms), known.solution.selected(terms)
     node, term = np.nonzero(ours != theirs)
@@ -23,10 +24,11 @@ def repaired(quick: LocalSearch, known: LocalSearch, terms: Terms) -> Solution |
     tied = changed[terms.parent[term]]
     links = csr_array((np.ones(tied.sum()), (node[tied], terms.parent[term[tied]])), (p, p))
     part = connected_components(links, directed=False)[1]
-    price = np.bincount(part[node], np.maximum(quick.score.penalty[node, term], 0) * theirs[node, term], p)
+    counts = theirs[node, term] * np.where(terms.joined(ours)[terms.parent[term], node], REVERSED_SHARE, 1.0)
+    price = np.bincount(part[node], np.maximum(quick.score.penalty[node, term], 0) * counts, p)
     lead, mended = np.bincount(part, gains, p), ours
     for which in np.argsort(-lead, kind="stable"):
-        if lead[which] <= 0:
+        if lead[which] <= least_lead:
             break
         if lead[which] > CLEAR_LEAD * price[which]:
             trial = np.where((part == which)[:, None], theirs, mended)

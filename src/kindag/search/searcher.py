@@ -24,6 +24,7 @@ MIN_SPARE_ROWS = 2.5
 FEWEST_PERTURBATIONS = 50
 MAX_PRIOR_ROWS = 8  # a narrower prior on the weights adds many edges that predict nothing
 MARGIN, OCCAM_SHIFT = 1.5, 1.0  # standard errors past the threshold that count as just detectable, and nats
+HOPELESS = 10.0  # nats. The known graph is the best on all rows, so a smaller lead there is no sign of failure.
 DENSE = 3.0  # terms per node, above which perturbations cost more and gain less, and other starts are tried
 
 # From the cost of each term and the present graph: the costs given what other studies say, and more starts to try.
@@ -59,9 +60,7 @@ class Searcher:
         tree = spanning_tree(statistics, int(np.random.default_rng(self.seed).integers(statistics.n_variables)))
         cost = learned_prior(Solution(tree.order), statistics.terms, known) + np.float32(_occam(statistics, known))
         score = self._score(statistics, advice(cost, known)[0] if advice else cost, self._allowed(statistics))
-        fresh = self._begin(statistics, score, Solution(tree.order)).descend()
-        mended = repaired(fresh, self._begin(statistics, score, known).place(), statistics.terms)
-        return self._begin(statistics, score, mended).descend() if mended else fresh
+        return self._descent(statistics, score, Solution(tree.order), known, 0.0)
 
     def weigh(
         self, statistics: Statistics, drawn: Solution, known: Solution, advice: Advice | None = None
@@ -70,7 +69,7 @@ class Searcher:
         statistics = denoised(statistics) if self.denoise else statistics
         cost = learned_prior(drawn, statistics.terms, known) + np.float32(_marginal_occam(statistics, known))
         score = self._score(statistics, advice(cost, known)[0] if advice else cost, self._allowed(statistics))
-        search = self._begin(statistics, score, drawn).descend()
+        search = self._descent(statistics, score, drawn, known, HOPELESS)
         return search.solution, expit(search.term_odds())
 
     def steps(
@@ -130,6 +129,13 @@ class Searcher:
             if best is before:
                 break
         yield best
+
+    def _descent(
+        self, statistics: Statistics, score: NodeScore, start: Solution, known: Solution, least_lead: float
+    ) -> LocalSearch:
+        search = self._begin(statistics, score, start).descend()
+        mended = repaired(search, self._begin(statistics, score, known).place(), statistics.terms, least_lead)
+        return self._begin(statistics, score, mended).descend() if mended else search
 
     def _begin(self, statistics: Statistics, score: NodeScore, start: Solution) -> LocalSearch:
         precedes = self.constraints.precedes

@@ -66,7 +66,7 @@ class Modeller:
             return self._from_no_factors(design, statistics, None)
         # Among few variables, more factors can replace all edges, and dropping one at a time never shows it.
         found = [chooser.exactly(count), *([chooser.best()] if self.hidden is None else [])]
-        best = min(found, key=lambda model: chooser.whole_cost(model.solution, model.fit.factors))
+        best = min(found, key=lambda model: model.cost)
         return self._from_factors(design, statistics, best)
 
     def _curved(self, designs: Designs, linear: list[StudyModel], n_jobs: int) -> list[StudyModel]:
@@ -168,7 +168,7 @@ class Modeller:
         return self.free if statistics.members[0] else self.own
 
     def _chooser(self, design: Design, statistics: Statistics) -> FactorSearch:
-        return FactorSearch.of(self._searcher(statistics), statistics, len(design.study.totals))
+        return FactorSearch.of(self._searcher(statistics), statistics, *[len(design.study.totals)] * 2)
 
     def _basis(self, designs: Designs, signs: Floats, present: CurveBasis | None) -> CurveBasis | None:
         """For the variables with signs of curves. The present one, if no more of them can be curved."""

@@ -33,7 +33,7 @@ def rival_factors(models: Sequence[StudyModel], solution: Solution, searcher: Se
     units = {place: model.shared_units for place, model in enumerate(models) if model.shared_units is not None}
     joint = combined([models[k].statistics.rescaled(scale) for k, scale in units.items()] or [target.statistics])
     solution = solution if units else target.fit.solution
-    chooser, count = FactorSearch.of(searcher, joint, len(target.design.study.totals)), len(target.factors.slab)
+    chooser, count = FactorSearch.of(searcher, joint, *[len(target.design.study.totals)] * 2), len(target.factors.slab)
     if fixed_count or not (count or chooser.has_signs(solution)):
         return Rivals([{}], np.ones(1))
 
@@ -45,7 +45,8 @@ def rival_factors(models: Sequence[StudyModel], solution: Solution, searcher: Se
         found.append(chooser.settled(solution, fewer, tolerance=np.inf))
     if count + step <= most_factors(joint):
         found.append(chooser.with_count(count + step, ROUGHLY_SETTLED))
-    costs = np.array([chooser.whole_cost(model.solution, model.fit.factors) for model in found])
+    # A made-up total is in the Gram matrix and not in the rows, so their shapes cannot judge it.
+    costs = np.array([m.cost if chooser.least else chooser.whole_cost(m.solution, m.fit.factors) for m in found])
     gain = max(chooser.bare(solution).cost - found[0].cost, 0.0)
     shares = softmax(-np.maximum(costs - costs[0], 0) / (LEVEL_NATS + LEVEL_SHARE * gain))
     rivals = [model.fit.factors for model in found[1:]]

@@ -101,8 +101,10 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
     # A hidden cause bends a line as readily as it changes a shape, so a curve is doubted alike.
     shape[0] += np.where(graph.nonlinear, slope, 0.0)
     own, pooled = _doubted(shape[0], misfit[0]), _doubted(shape.sum(0), misfit.sum(0))
-    # Other studies cannot outvote a target whose own rows point the other way.
-    direct = np.where(own <= -DECISIVE, own, pooled) + np.where(graph.nonlinear, 0.0, slope)
+    # Other studies cannot outvote a target whose own rows point the other way, nor turn an edge that its rows do not.
+    direct = np.where(own <= -DECISIVE, own, np.maximum(pooled, np.minimum(own, 0.0))) + np.where(
+        graph.nonlinear, 0.0, slope
+    )
     step_shape[~constraints.allowed[graph.target, graph.source][step_layout.edge]] = np.inf
     stretch = np.full(n_edges, np.inf)
     stretch[step_layout.edge] = cheapest_through(steps, running_totals(steps, step_shape))

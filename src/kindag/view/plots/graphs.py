@@ -75,7 +75,7 @@ def _filtered(fit: Fit, min_weight: float, min_stability: float) -> Network:
     if min_stability:
         edges = edge_table(fit)
         if "stability" not in edges:
-            raise InputError("This fit has no stabilities to filter by. Fit it again with draws to get them.")
+            raise InputError("This fit has no stabilities to filter by. Fit it again with draws, or with a bootstrap.")
         keep &= edges["stability"].to_numpy() >= min_stability
     return network.with_edges(keep)
 
