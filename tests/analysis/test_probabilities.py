@@ -65,7 +65,7 @@ def test_an_open_link_is_certain_and_has_an_interval_but_no_direction():
 
 
 def test_the_probability_of_an_effect_is_that_of_its_likeliest_path():
-    dag = learn(simulate.random_example(p=6, n=40, seed=1).target)
+    dag = learn(simulate.random_example(p=6, n=80, seed=1).target)
     chances, effects = dag.probabilities, dag.total_effect_intervals()
     assert len(effects) > len(dag.edges)
     for source, target, stated in zip(effects.source, effects.target, effects.probability, strict=True):

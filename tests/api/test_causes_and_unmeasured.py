@@ -29,7 +29,7 @@ def test_only_causes_have_children(table, method):
 
 
 def test_causes_go_with_other_knowledge(table):
-    assert set(learn(table, causes="STAT1", tiers=[["FOXA1"], ["STAT1"]]).edges.target) == {"MYC"}
+    assert set(learn(table, causes="STAT1", tiers=[["FOXA1"], ["STAT1"]], hidden=0).edges.target) == {"MYC"}
     with pytest.raises(kindag.InputError, match="'MYC', not in causes"):
         learn(table, causes=["STAT1"], required=[("MYC", "IRF1")])
     with pytest.raises(kindag.InputError, match="names no variable"):

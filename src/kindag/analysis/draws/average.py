@@ -15,6 +15,7 @@ from kindag.search.outcome import Draw
 
 DECIDED = 0.9  # the probability from which an arrow is
 ORDER_NATS = 1.0  # for the direction that a search has chosen, beyond the evidence that can be named
+MOST_NATS = 15.0  # only the constraints rule a direction out
 SETTLED_SHARE = 0.03  # of the links: so many changes may still come with more draws
 
 
@@ -32,7 +33,8 @@ def vote_of(draw: Draw, constraints: Constraints) -> Vote:
     forward, verdict = terms.split(draw.chances).max(1).T, judge(graph, draw.designs, constraints)
     link, trust = np.minimum(forward + forward.T, 1), np.float32(expit(ORDER_NATS))
     edges = np.minimum(trust * forward + (1 - trust) * forward.T, link)
-    ends, share = (graph.source, graph.target), expit(verdict.strengths * PARTS / (PARTS - 1) + ORDER_NATS)
+    odds = np.clip(verdict.strengths * PARTS / (PARTS - 1) + ORDER_NATS, -MOST_NATS, MOST_NATS)
+    ends, share = (graph.source, graph.target), expit(odds)
     edges[ends], edges.T[ends] = share * link[ends], (1 - share) * link[ends]
     edges = np.where(constraints.allowed.T, edges, link) * constraints.allowed
     decided = np.append(verdict.decided, False)[find_edges(graph, draw.graph.source, draw.graph.target)]
