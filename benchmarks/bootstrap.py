@@ -158,7 +158,7 @@ def independent_columns(seeds, resamples):
             values = rng.uniform(size=(100, 100)) if seed % 2 else rng.normal(size=(100, 100))
             fit = partial(kindag.learn, method=method, n_jobs=1)
             dag = fit(values, bootstrap=resamples // 20)
-            repeated = fit(values[rng.integers(100, size=100)])
+            repeated = fit(values[rng.integers(100, size=100)], draws=0)
             counts.append((len(dag.edges), len(dag.tables["resamples"]) / (resamples // 20), len(repeated.edges)))
         columns = ("Fit", "Resample", "Rows drawn with replacement")
         rows.append({"Method": f"`{method}`", **dict(zip(columns, np.mean(counts, 0), strict=True))})
@@ -176,7 +176,7 @@ def timed_problems():
 def cost(_, resamples):
     rows = []
     for name, fit in timed_problems().items():
-        once = np.median([harness.cpu_timed(fit, n_jobs=1)[1] for _ in range(5)])
+        once = np.median([harness.cpu_timed(fit, draws=0, n_jobs=1)[1] for _ in range(5)])
         more = harness.cpu_timed(fit, bootstrap=resamples, n_jobs=1)[1] - once
         rows.append(
             {"Problem": name, "One fit (s)": once, f"{resamples} resamples (s)": more, "Ratio": round(more / once)}

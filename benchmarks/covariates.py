@@ -42,6 +42,7 @@ def accuracy(options):
         for seed in range(options.seeds):
             problem = covariate_example(seed=seed, **simulation)
             arguments = {role: problem.covariates, "method": method, "order": problem.order if known else None}
+            arguments["draws"] = "auto" if method == "search" else 0
             auxiliary = {name: table.drop(columns=list(unrecorded)) for name, table in problem.auxiliary.items()}
             dag, seconds = cpu_timed(kindag.learn, problem.target, auxiliary, n_jobs=1, **arguments)
             scores.append(kindag.evaluate(dag, problem.truth) | {"seconds": seconds})
@@ -173,7 +174,7 @@ def memory(options):
     problem, rows = covariate_example(n=200, p=2000, q=10), []
     for label, order in (("Known", problem.order), ("Unknown", None)):
         tracemalloc.start()
-        fit = partial(kindag.learn, problem.target, covariates=problem.covariates, method="lasso", n_jobs=1)
+        fit = partial(kindag.learn, problem.target, covariates=problem.covariates, method="lasso", draws=0, n_jobs=1)
         dag, seconds = cpu_timed(fit, order=order)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

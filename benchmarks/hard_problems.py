@@ -84,12 +84,13 @@ def hard_graphs(seeds):
 
 
 def against_flop(seeds):
-    runs = {"kindag": [], "FLOP": []}
+    runs = {"kindag": [], "kindag with `draws=0`": [], "FLOP": []}
     for seed in seeds:
         problem = random_example(p=25, edges_per_node=8, n=50_000, noise="gaussian", seed=seed)
-        dag, seconds = harness.cpu_timed(kindag.learn, problem.target, n_jobs=1)
+        for name, draws in zip(runs, ("auto", 0), strict=False):
+            dag, seconds = harness.cpu_timed(kindag.learn, problem.target, draws=draws, n_jobs=1)
+            runs[name].append((peer_f1(dag.weights.to_numpy(), problem), seconds))
         peer = run_peer("flop", problem.target, restarts=20)
-        runs["kindag"].append((peer_f1(dag.weights.to_numpy(), problem), seconds))
         runs["FLOP"].append((peer_f1(peer.matrix, problem), peer.seconds))
     rows = [
         {"Method": name, "F1": np.mean(f1), "Worst F1": min(f1), "Seconds": np.mean(seconds)}

@@ -112,12 +112,12 @@ def proteins(seeds, data):
             kept, held = table.iloc[order[:50]], table.iloc[order[50:]]
             centre, scale = kept.mean(), kept.std(ddof=0)
             shrunk = LedoitWolf().fit((kept - centre) / scale).score((held - centre) / scale) - np.log(scale).sum()
-            dag, plain = (kindag.learn(kept, n_jobs=1, **options) for options in ({}, PLAIN))
-            runs.append((dag.score(held) - shrunk, plain.score(held) - shrunk, len(dag.loadings), len(dag.edges)))
-        lead, plain, factors, edges = np.transpose(runs)
+            dags = [kindag.learn(kept, n_jobs=1, **options) for options in ({}, {"draws": 0}, PLAIN | {"draws": 0})]
+            runs.append((*(dag.score(held) - shrunk for dag in dags), len(dags[0].loadings), len(dags[0].edges)))
+        lead, single, plain, factors, edges = np.transpose(runs)
         rows.append(
             {"Tumour type": path.stem, "Lead": lead.mean(), "Worst": lead.min(), "Factors": factors.mean()}
-            | {"Edges": edges.mean(), "Lead of the plain model": plain.mean()}
+            | {"Edges": edges.mean(), "Lead with `draws=0`": single.mean(), "And the plain model": plain.mean()}
         )
     harness.publish(PAGE, "proteins", harness.markdown(rows, 1))
 

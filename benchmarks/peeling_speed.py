@@ -55,7 +55,7 @@ def speed(options):
     problems, rows = [kindag.simulate.example(2, seed=seed) for seed in range(5)], []
     kindag.learn(problems[0].target, problems[0].auxiliary, method="local", n_jobs=1)  # loads the compiled code
     for method in ("tl", "global", "layer", "local"):
-        fit = partial(kindag.learn, method=method, n_jobs=1)
+        fit = partial(kindag.learn, method=method, draws=0, n_jobs=1)
         seconds = np.median([cpu_timed(fit, s.target, None if method == "tl" else s.auxiliary)[1] for s in problems])
         rows.append({"Method": f"`{method}`", "Seconds": seconds, "In `dcor` matrices": seconds / measured[0][0]})
     publish(PAGE, "fits", markdown(rows, 2))
@@ -67,7 +67,12 @@ def real_data(options):
     held_out, rows = target["subject"].isin(target["subject"].unique()[::3]), []
     for method in ("local", "tl", "search"):
         fit = partial(
-            kindag.learn, auxiliary=None if method == "tl" else auxiliary, subject="subject", method=method, n_jobs=1
+            kindag.learn,
+            auxiliary=None if method == "tl" else auxiliary,
+            subject="subject",
+            method=method,
+            draws=0,
+            n_jobs=1,
         )
         score = fit(target[~held_out]).score(target[held_out])
         dag, seconds = cpu_timed(fit, target)
@@ -79,7 +84,7 @@ def real_data(options):
 
     folder, rows = options.data / "transgraph_single_dag", []
     for method in ("tl", "search"):
-        scores = kindag.evaluate(kindag.learn(folder / "X.csv", method=method), folder / "edges.csv")
+        scores = kindag.evaluate(kindag.learn(folder / "X.csv", method=method, draws=0), folder / "edges.csv")
         rows.append({"Method": f"`{method}`", "Recall": scores["recall"], "FDR": scores["fdr"], "F1": scores["f1"]})
     publish(PAGE, "authors", markdown(rows))
 

@@ -109,9 +109,9 @@ class Draw:
             algorithm = Peeling(learner, keep_records=False)
             found = kindag.DAG(algorithm.fit(self.designs, Constraints.none(self.target.shape[1])))
         elif learner == "search":
-            found = kindag.learn(self.target, self.auxiliary, n_jobs=1)
+            found = kindag.learn(self.target, self.auxiliary, draws=0, n_jobs=1)
         elif learner == "stacking":
-            found = kindag.learn(pd.concat([self.target, *self.auxiliary.values()]), n_jobs=1)
+            found = kindag.learn(pd.concat([self.target, *self.auxiliary.values()]), draws=0, n_jobs=1)
         else:
             result = run_peer(learner, self.target, list(self.auxiliary.values()), time_limit=peer_seconds)
             if result.failure:

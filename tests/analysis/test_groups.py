@@ -186,3 +186,12 @@ def test_bad_input(edit, options, message):
     table = both(np.random.default_rng(0), count=4)
     with pytest.raises(kindag.InputError, match=message):
         run(edit(table) if edit else table, **options)
+
+
+def test_a_difference_does_not_spread_along_edges_that_point_the_wrong_way():
+    subject = np.repeat(np.arange(40), 150)
+    a, b, c = np.random.default_rng(0).normal(size=(3, len(subject)))
+    b += np.where(subject < 20, 0.4, 1.2) * a
+    table = pd.DataFrame({"a": a, "b": b, "c": c + 0.5 * b, "subject": subject, "group": subject < 20})
+    result = kindag.compare_groups(table, group="group", subject="subject", order=list("cba"), n_jobs=1)
+    assert list(result.edges.source + result.edges.target) == ["ba"]

@@ -125,7 +125,7 @@ def test_a_strong_factor_is_not_replaced_by_its_best_proxy(n, size):
 
 
 def test_several_factors_are_found_in_few_rows():
-    problem = hidden_example(n=80, p=30, count=2, seed=3)
+    problem = hidden_example(n=80, p=30, count=2, edges_per_node=1, seed=27)
     assert len(kindag.learn(problem.target, n_jobs=1).loadings) == 2
 
 

@@ -9,14 +9,14 @@ from scipy.special import comb, stdtrit
 
 from kindag.analysis.comparison import Comparison
 from kindag.analysis.fitting import Algorithm
-from kindag.analysis.groups.edges import select_edges, without_group_means, without_slopes
+from kindag.analysis.groups.edges import select_edges, with_edges_turned, without_group_means, without_slopes
 from kindag.analysis.groups.labels import Grouped
 from kindag.analysis.groups.permutations import GroupModel, observed_mean, permutation_p_values
 from kindag.analysis.groups.weights import SubjectValues, subject_means, subject_values
 from kindag.arrays import Bools, Floats
 from kindag.data.constraints import Constraints
 from kindag.data.data_order import study_order
-from kindag.data.studies import Studies
+from kindag.data.studies import Studies, Study
 from kindag.errors import InputError
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
@@ -55,15 +55,17 @@ def compare_group_weights(
     model = _group_model(grouped, blind, sites)
     selected, in_pooled_graph, scores = select_edges(algorithm, designs_of(blind, test.n_jobs), constraints)
     skeleton = selected.graph
-    by_site = [subject_values(skeleton, without_slopes(blind.all[k], scores[k]), grouped.in_b[k]) for k in sites]
-    values = SubjectValues(*(np.vstack(parts) for parts in zip(*by_site, strict=True)))
-    if not all(blind.all[k].series for k in sites):
-        values.log_noise_ratio[:] = 0.0
+    studies = [(without_slopes(blind.all[k], scores[k]), grouped.in_b[k]) for k in sites]
 
     enough = max(ceil(RESOLUTION * len(skeleton.source) / test.fdr), MIN_PERMUTATIONS)
     test = replace(test, permutations=test.permutations or enough)
-    weights, p_values = _test_weights(model, values, test)
-    q_values = false_discovery_control(p_values) if len(p_values) else p_values
+    weights, p_values = _test_weights(model, skeleton, studies, test)
+    q_values = p_values
+    if len(p_values):
+        significant = false_discovery_control(p_values) <= test.fdr
+        for edge, other, place in list(with_edges_turned(skeleton, significant, p_values)):
+            p_values[edge] = max(p_values[edge], _test_weights(model, other, studies, test)[1][place])
+        q_values = false_discovery_control(p_values)
     difference, difference_error = model.difference(weights)
     means, errors, clear = _group_means(model, weights, difference)
     kinds = {"none": q_values > test.fdr, "only_a": clear[0] & ~clear[1], "only_b": clear[1] & ~clear[0]}
@@ -104,13 +106,19 @@ def _group_model(grouped: Grouped, blind: Studies, sites: list[int]) -> GroupMod
     return GroupModel.build(np.concatenate(members), site, np.vstack(nuisance))
 
 
-def _test_weights(model: GroupModel, values: SubjectValues, test: GroupTest) -> tuple[Floats, Floats]:
+def _test_weights(
+    model: GroupModel, skeleton: Graph, studies: list[tuple[Study, Bools]], test: GroupTest
+) -> tuple[Floats, Floats]:
     """The per-subject weights to report, and a p-value per edge.
 
     Dividing a weight by the subject's noise ratio frees it of that subject's arbitrary scale in each column. That
     is the sharper test, but it also responds to a group's noise. Where the groups' noise ratios differ, the weight
     must therefore differ in the data's units too.
     """
+    by_site = [subject_values(skeleton, study, in_b) for study, in_b in studies]
+    values = SubjectValues(*(np.vstack(parts) for parts in zip(*by_site, strict=True)))
+    if not all(study.series for study, _ in studies):
+        values.log_noise_ratio[:] = 0.0
     ratio = values.log_noise_ratio
     scaled = values.weights * np.exp(observed_mean(ratio[model.site == 0]) - ratio)
     chances = test.p_values(model, scaled)

@@ -1,5 +1,6 @@
 """Choose, without looking at the labels, the edges on which two groups are compared."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +14,13 @@ from kindag.analysis.groups.labels import Grouped
 from kindag.arrays import Bools, Floats
 from kindag.data.constraints import Constraints
 from kindag.data.studies import Studies, Study
+from kindag.model.edge_lookup import find_links
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.scores.design import Designs
 from kindag.scores.residuals import noise_estimates
+
+MOST_VARYING = 3  # edges that are added to one node
 
 
 def without_group_means(grouped: Grouped) -> Studies:
@@ -53,28 +57,53 @@ def _varying_edges(pooled: Graph, study: Study, constraints: Constraints) -> Boo
     """Pairs outside the pooled graph whose weight differs between subjects far more than most pairs' does.
 
     An edge that is positive in one group and negative in the other cancels when they are pooled, and only shows
-    here. Each node gains at most one, and the graph stays acyclic.
+    here. A node gains one at a time, as the relatives of its cause vary too. The graph stays acyclic.
     """
     p, subjects = len(pooled.variables), study.subject_rows()
     fitted = pooled.matrix(np.ones(len(pooled.source), bool))
     added, open_pairs = np.zeros((p, p), bool), constraints.allowed & ~fitted & ~fitted.T
     if not study.series or not open_pairs.any():
         return added
-    noise = noise_estimates(pooled, study)
-    sums, squares = np.zeros((2, p, p))
-    for rows in subjects:
-        correlations = _unit_length(study.values[rows]).T @ _unit_length(noise[rows])
-        sums += correlations
-        squares += correlations**2
-    variation, freedom = (squares - sums**2 / len(subjects)) * open_pairs, len(subjects) - 1
-    cut = np.median(variation[open_pairs]) / chdtri(freedom, 0.5) * chdtri(freedom, 0.5 / open_pairs.sum())
+    noise, links, freedom = noise_estimates(pooled, study), lil_array(fitted | constraints.precedes), len(subjects) - 1
+    for _ in range(MOST_VARYING):
+        sums, squares = np.zeros((2, p, p))
+        for rows in subjects:
+            values, left = _unit_length(study.values[rows]), _unit_length(noise[rows])
+            for node in np.flatnonzero(added.any(0)):
+                causes = values[:, added[:, node]]
+                left[:, node] -= causes @ np.linalg.lstsq(causes, left[:, node], rcond=None)[0]
+            correlations = values.T @ _unit_length(left)
+            sums += correlations
+            squares += correlations**2
+        variation = (squares - sums**2 / len(subjects)) * open_pairs
+        cut = np.median(variation[open_pairs]) / chdtri(freedom, 0.5) * chdtri(freedom, 0.5 / open_pairs.sum())
 
-    links = lil_array(fitted | constraints.precedes)
-    candidates = np.argwhere(variation > cut)
-    for source, target in candidates[np.argsort(-variation[variation > cut], kind="stable")]:
-        if not added[:, target].any() and source not in breadth_first_order(links, target, return_predecessors=False):
-            added[source, target] = links[source, target] = True
+        new = np.zeros_like(added)
+        for source, target in np.argwhere(variation > cut)[np.argsort(-variation[variation > cut], kind="stable")]:
+            if not new[:, target].any() and source not in breadth_first_order(links, target, return_predecessors=False):
+                new[source, target] = links[source, target] = True
+        if not new.any():
+            break
+        added |= new
     return added
+
+
+def with_edges_turned(skeleton: Graph, significant: Bools, p_values: Floats) -> Iterator[tuple[int, Graph, int]]:
+    """Where an edge points the wrong way, a difference shows in its neighbours too. So these must confirm each one:
+
+    the graph in which the more significant edges at its target are turned and, if its own direction is open, the graph
+    in which it is. Yields the edge, that graph as far as the equations of its two ends go, and its place there.
+    """
+    numbers = np.arange(len(significant))
+    for edge in np.flatnonzero(significant).tolist():
+        source, target = skeleton.source[edge], skeleton.target[edge]
+        rivals = (
+            significant & (p_values <= p_values[edge]) & ((skeleton.source == target) | (skeleton.target == target))
+        )
+        for turned in filter(np.any, (rivals & (numbers != edge), ~skeleton.oriented & (numbers == edge))):
+            edges = skeleton.matrix(~turned) | skeleton.matrix(turned).T
+            other = Graph.from_weights(skeleton.encoding, edges & np.isin(np.arange(len(edges)), [source, target]))
+            yield edge, other, int(find_links(other, np.array([source]), np.array([target]))[0])
 
 
 def without_slopes(study: Study, *more: Floats) -> Study:
