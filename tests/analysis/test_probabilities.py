@@ -146,6 +146,20 @@ def test_score_is_a_mixture_of_students_t_over_the_draws(gaps):
     assert dag.score(new) == pytest.approx(np.mean(logsumexp(each, 0) - np.log(4)))
 
 
+def test_a_draw_in_which_two_columns_agree_does_not_rule_the_score():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3))).add_prefix("x")
+    table = table.assign(first=1.0 * (np.arange(100) * 37 % 100 < 30), second=1.0 * (np.arange(100) * 37 % 100 < 31))
+    assert learn(table).score(table) < learn(table, draws=0).score(table) + 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_study_with_reversed_edges_turns_no_arrow(seed):
+    problem = simulate.hidden_example(count=0, p=12, n=80, edges_per_node=1.2, seed=seed)
+    weights = problem.truth.weights.to_numpy()
+    other = np.random.default_rng(seed).laplace(size=(600, 12)) @ np.linalg.inv(np.eye(12) - weights.T)
+    assert (arrows(learn(problem.target, [other])) & (weights.T != 0)).sum() <= 1
+
+
 def test_one_spike_does_not_rule_the_score():
     table = simulate.random_example(p=30, n=140, noise="gaussian").target
     dag, new = learn(table[:60]), table[60:].copy()

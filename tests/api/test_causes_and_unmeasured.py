@@ -36,6 +36,11 @@ def test_causes_go_with_other_knowledge(table):
         learn(table, causes=[])
 
 
+def test_causes_may_stand_in_the_file_of_constraints(tmp_path):
+    (tmp_path / "known.csv").write_text("causes,STAT1,TP53\ncauses,MYC\n")
+    assert kindag.read_constraints(tmp_path / "known.csv") == {"causes": ["STAT1", "TP53", "MYC"]}
+
+
 def test_unmeasured_names_are_counted_in_a_note(table):
     family = ["STAT3", "TP63", "FOXO1", "MYCN", "IGF1", "gene_8", "SOX2"]
     dag = learn(table, causes=["STAT1", "TP53", *family], required=[("NANOG", "MYC")], order=["STAT1", "SOX2", "TP53"])

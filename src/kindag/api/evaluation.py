@@ -9,7 +9,7 @@ import pandas as pd
 from kindag.api.coercion import as_dag_or_edges
 from kindag.api.dag import DAG
 from kindag.errors import InputError
-from kindag.names import counted, label, listed, measured
+from kindag.names import counted, label, listed, match_names, measured
 
 Pair = tuple[str, str]
 
@@ -34,7 +34,8 @@ def evaluate(dag: Any, truth: Any) -> dict[str, float]:
     unmeasured = true.keep_measured(found.variables) if found.variables and not true.variables else 0
     for named, other in ((found, true), (true, found)):
         if named.variables is not None and (unknown := sorted(other.mentioned - set(named.variables))):
-            raise InputError(f"The graphs have different variables: only one has {', '.join(map(repr, unknown[:5]))}.")
+            hint = f" Did you mean '{twin}'?" if (twin := match_names(unknown, named.variables).get(unknown[0])) else ""
+            raise InputError(f"The graphs have different variables: only one has {listed(unknown)}.{hint}")
     p = len(found.variables or true.variables or found.mentioned | true.mentioned)
     a, b = set(found.weights), set(true.weights)
     hits, extra, missed = len(a & b), len(a - b), len(b - a)

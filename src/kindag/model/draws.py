@@ -9,7 +9,10 @@ from kindag.arrays import Bools, Floats, Ints
 from kindag.model.graph import Graph
 
 TOP_CODE = 65535
-NO_DRAWS = 'This graph was fitted without the bootstrap or draws. Fit it again with draws="auto", the default.'
+NO_DRAWS = (
+    "This graph was fitted without the bootstrap or other draws. "
+    'Fit it again with draws="auto", the default, and with time for them if there is a time limit.'
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from kindag.scores.assembly import assemble_graph
 from kindag.scores.design import Design, Designs
 from kindag.scores.residuals import residuals
 from kindag.scores.standard_errors import equation_of, with_own_covariance
-from kindag.search.outcome import Draw, Outcome, as_predictor
+from kindag.search.outcome import Draw, Outcome, with_own_centre
 from kindag.search.structural_em import designs_of
 
 MOST_DRAWS = 18  # as each is a whole fit
@@ -49,7 +49,7 @@ class _Drawer:
         graph = self.method(designs, self.constraints).graph
         votes = OWN_VOTE * self.whole.selected + (1 - OWN_VOTE) * graph.selected
         chances = np.maximum(votes, _near_misses(graph, designs.target), dtype=np.float32)
-        return Draw(as_predictor(graph, self.studies.target, rows[0], target), graph, designs, chances)
+        return Draw(with_own_centre(graph, self.studies.target, rows[0]), graph, designs, chances)
 
 
 def _near_misses(graph: Graph, design: Design) -> Floats:

@@ -19,14 +19,14 @@ SOURCE = ("source", "cause", "from", "parent")
 TARGET = ("target", "effect", "to", "child")
 VARIABLE = ("variable", "name", "node", "cause", "regulator", "gene", "tf")
 RANK = ("tier", "order", "position", "rank")
-_KIND = re.compile(r"required|forbidden|order|tier[ _]?[-\d.]*")
+_KIND = re.compile(r"required|forbidden|order|causes|tier[ _]?[-\d.]*")
 
 
 def read_constraints(path: str | PathLike[str]) -> dict[str, Any]:
     """Read a file of constraints as keywords for `kindag.learn`.
 
-    Each row starts with its kind: `required,a,b`, `forbidden,c,a`, `tier 1,a,b` or `order,a,b,c`. Tiers and the
-    order may run over several rows. A header such as `constraint,source,target` is optional.
+    Each row starts with its kind: `required,a,b`, `forbidden,c,a`, `tier 1,a,b`, `order,a,b,c` or `causes,a,b`. The last
+    three may run over several rows. A header such as `constraint,source,target` is optional.
     """
     _, rows = _body(path, [(KIND, SOURCE, TARGET), (KIND, VARIABLE)], _KIND.fullmatch, keep_unnamed=True)
     stated: dict[str, list[Any]] = defaultdict(list)
@@ -35,10 +35,12 @@ def read_constraints(path: str | PathLike[str]) -> dict[str, Any]:
         if kind in ("required", "forbidden"):
             stated[kind].append(_pair(names, where))
         elif not _KIND.fullmatch(kind):
-            raise InputError(f"{where}: {first!r} is not one of required, forbidden, order, tier 1, tier 2, ...")
+            raise InputError(
+                f"{where}: {first!r} is not one of required, forbidden, causes, order, tier 1, tier 2, ..."
+            )
         elif not names:
             raise InputError(f"{where}: {first!r} names no variable.")
-        elif kind == "order":
+        elif kind in ("order", "causes"):
             stated[kind] += names
         else:
             number = _number(kind.removeprefix("tier").lstrip(" _"), f"{where}: {first!r}")

@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from kindag.arrays import Bools, Floats, Ints
 from kindag.data.studies import Study
 from kindag.model.fit import Fit
@@ -22,14 +20,10 @@ class Draw(NamedTuple):
     chances: Floats  # nodes x terms, float32: that the term belongs in the graph, given this draw's causal order
 
 
-def as_predictor(graph: Graph, study: Study, rows: Ints, subsample: Study) -> Graph:
-    """A subsample's graph, ready for other rows: it knows its means, and a constant variable varies again."""
+def with_own_centre(graph: Graph, study: Study, rows: Ints) -> Graph:
+    """The graph of these rows measures the variables from their means, and must know those to predict others."""
     encoding = graph.encoding
-    return replace(
-        graph,
-        encoding=replace(encoding, centre=encoding.centre + study.means(rows) * encoding.scale),
-        noise_variance=np.where(subsample.present, graph.noise_variance, encoding.scale**2),
-    )
+    return replace(graph, encoding=replace(encoding, centre=encoding.centre + study.means(rows) * encoding.scale))
 
 
 # From the rows that each study keeps, and a seed. It can be sent to workers.

@@ -19,7 +19,7 @@ from kindag.scores.factor_analysis import Factors
 from kindag.scores.non_gaussian import non_gaussian_share
 from kindag.scores.statistics import Statistics, combined, statistics_of
 from kindag.search.estimates import shape_gains
-from kindag.search.outcome import Draw, as_predictor
+from kindag.search.outcome import Draw, with_own_centre
 from kindag.search.searcher import Advice, Searcher
 from kindag.search.solution import Solution
 from kindag.search.structural_em import design_on_subsample
@@ -122,7 +122,7 @@ class SearchDrawer:
         back = np.argsort(self.variables), np.argsort(designs.target.terms.permuted(self.variables))
         final = pooled_graph(part[0], result._replace(solution=weighed), designs, self.variables, rough=True)[0]
         return Draw(
-            as_predictor(graph, self.designs.target.study, rows[0], every[0].study),
+            with_own_centre(graph, self.designs.target.study, rows[0]),
             final,
             designs,
             chances[np.ix_(*back)],

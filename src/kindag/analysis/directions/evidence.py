@@ -66,7 +66,7 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
     edge, neighbour, pair_of_term = _unshielded_pairs(graph, layout, at_target)
     has_shape = ~np.isin(graph.source, designs.shapeless) & ~np.isin(graph.target, designs.shapeless)
     steps, step_layout = _stretch_layout(graph, table, slots, layout)
-    step_shape = np.zeros(len(steps))
+    step_shape = np.zeros((len(designs.all), len(steps)))
 
     shape, misfit = np.zeros((2, len(designs.all), n_edges))
     slope, rows = np.zeros((2, n_edges))
@@ -87,7 +87,7 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
             shape[k, shaped] = mixed_gain(found.gain[shaped], share) @ FITTED_LESS_REVERSED
             if share and steps:
                 gain = sample.measure(step_layout, shaped[step_layout.edge]).gain
-                step_shape += mixed_gain(gain, share) @ FITTED_LESS_REVERSED
+                step_shape[k] = mixed_gain(gain, share) @ FITTED_LESS_REVERSED
             misfit[k, shaped] = _misfit(found.dependence[shaped], sample.effective_rows)
         # Either model may buy a link between the far ends, so no study speaks louder than the price of one.
         for sign, of_source, of_target in ((1, 3, 2), (-1, 0, 1)):
@@ -101,16 +101,19 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
     # A hidden cause bends a line as readily as it changes a shape, so a curve is doubted alike.
     shape[0] += np.where(graph.nonlinear, slope, 0.0)
     own, pooled = _doubted(shape[0], misfit[0]), _doubted(shape.sum(0), misfit.sum(0))
-    # Other studies cannot outvote a target whose own rows point the other way, nor turn an edge that its rows do not.
-    direct = np.where(own <= -DECISIVE, own, np.maximum(pooled, np.minimum(own, 0.0))) + np.where(
-        graph.nonlinear, 0.0, slope
-    )
-    step_shape[~constraints.allowed[graph.target, graph.source][step_layout.edge]] = np.inf
+    direct = _led_by_target(own, pooled) + np.where(graph.nonlinear, 0.0, slope)
+    step_shape[:, ~constraints.allowed[graph.target, graph.source][step_layout.edge]] = np.inf
+    totals = (cheapest_through(steps, running_totals(steps, costs)) for costs in (step_shape[0], step_shape.sum(0)))
     stretch = np.full(n_edges, np.inf)
-    stretch[step_layout.edge] = cheapest_through(steps, running_totals(steps, step_shape))
+    stretch[step_layout.edge] = _led_by_target(*totals)
     return DirectionEvidence(
         direct, (shape != 0).sum(0) > 0, support.sum(1), squared_t.sum(1), stretch, rows, edge, neighbour, independence
     )
+
+
+def _led_by_target(own: Floats, pooled: Floats) -> Floats:
+    """Other studies cannot outvote a target whose rows point the other way, nor turn an edge on their own."""
+    return np.where(own <= -DECISIVE, own, np.maximum(pooled, np.minimum(own, 0.0)))
 
 
 def _squared_t(graph: Graph) -> Floats:

@@ -70,7 +70,7 @@ def total_effect_intervals(fit: Fit) -> pd.DataFrame:
     reach = fitted**2 + np.eye(len(fitted))
     error = np.sqrt((reach @ graph.matrix(resamples.errors**2) @ reach)[source, target])
     relative = resamples.interval(draws, np.ones(len(effect)), error / np.abs(effect), table.get("probability"))
-    low, high = np.sort(relative * effect, axis=0)
+    low, high = np.sort(relative * effect, axis=0) + 0.0  # and not -0
     return pd.concat([table.iloc[:, :3].assign(low=low, high=high), table.iloc[:, 3:]], axis=1)
 
 

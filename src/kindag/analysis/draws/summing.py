@@ -7,7 +7,7 @@ import numpy as np
 
 from kindag.analysis.draws.bias import borrowing_bias
 from kindag.analysis.draws.consensus import consensus, with_probabilities
-from kindag.analysis.draws.running import Drawn, DrawPlan, run_draws
+from kindag.analysis.draws.running import FEWEST, Drawn, DrawPlan, run_draws
 from kindag.analysis.fitting import best_graph
 from kindag.arrays import Floats
 from kindag.data.constraints import Constraints
@@ -21,6 +21,7 @@ from kindag.scores.likelihood import row_freedom
 from kindag.search.outcome import Outcome
 
 STORED_DIGITS = 6
+LEAST_NOISE = 0.5  # of a variable's variance given all the others
 PREDICTORS = 18  # more would add little but size
 
 
@@ -49,12 +50,20 @@ def with_draws(outcome: Outcome, constraints: Constraints, plan: DrawPlan, keep_
     return replace(
         fit,
         draws=Draws(number, source, target, np.concatenate(drawn.decided), coefficients, least),
-        predictor=None if keep_best else Predictor(tuple(graphs[:PREDICTORS]), row_freedom(graph, designs.target)),
+        predictor=None if keep_best else _predictor(graphs[:PREDICTORS], graph, designs),
         resampling=from_rows(
             Resampling, [(d.study.name, s.unit, s.n_units, s.n_kept, len(graphs)) for d, s in schemes]
         ),
         borrowing_bias=None if bias is None else BorrowingBias(bias),
     ).noted(*_notes(drawn, designs)), designs
+
+
+def _predictor(drawn: list[Graph], graph: Graph, designs: Designs) -> Predictor:
+    """A subsample can make a variable constant, or a copy of another. No draw may be much surer than all rows allow."""
+    precision = 1 / graph.noise_variance
+    precision += np.bincount(graph.source, graph.edge_weights**2 * precision[graph.target], len(precision))
+    floored = (replace(own, noise_variance=np.maximum(own.noise_variance, LEAST_NOISE / precision)) for own in drawn)
+    return Predictor(tuple(floored), row_freedom(graph, designs.target))
 
 
 def _shortened(graph: Graph) -> Graph:
@@ -65,6 +74,8 @@ def _shortened(graph: Graph) -> Graph:
 
 def _notes(drawn: Drawn, designs: Designs) -> list[str]:
     notes = [] if drawn.finished else [f"The draws stopped at the time limit, after {len(drawn.graphs):,}."]
+    if len(drawn.graphs) < FEWEST:
+        notes.append(f"Probabilities are rough with fewer than {FEWEST} draws.")
     if designs.target.study.subjects is not None and drawn.schemes[0].unit != "subjects":
         notes.append(
             f"With fewer than {MIN_SUBJECTS} subjects, probabilities and intervals describe these subjects, "
