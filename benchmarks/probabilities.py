@@ -83,8 +83,8 @@ def halves(args):
         shuffled = [table.sample(frac=1, random_state=seed) for seed in range(3)]
         rows.append(_agreement(f"Proteins, {kind}", [(learn(own[::2]), learn(own[1::2])) for own in shuffled]))
     for site, table in _sites(args.data).items():
-        both = split(table, table.subject.nunique() // 2, np.random.default_rng(0))
-        rows.append(_agreement(f"fMRI, {site}", [[learn(half, subject="subject") for half in both]]))
+        splits = [split(table, table.subject.nunique() // 2, np.random.default_rng(seed)) for seed in range(3)]
+        rows.append(_agreement(f"fMRI, {site}", [[learn(half, subject="subject") for half in both] for both in splits]))
     harness.publish("probabilities", "halves", harness.markdown(rows, 1))
 
 
@@ -100,7 +100,7 @@ def seeds(args):
     for name, fit in problems.items():
         a, b = fit(seed=0), fit(seed=1)
         kept = {
-            what: 2 * (of(a) & of(b)).sum() / (of(a).sum() + of(b).sum())
+            what: 2 * (of(a) & of(b)).sum() / (of(a).sum() + of(b).sum() or np.nan)
             for what, of in (("links", links), ("arrows", arrows))
         }
         rows.append(

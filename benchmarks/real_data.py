@@ -29,7 +29,7 @@ def abide(folder, draws, regions, lent_subjects):
             target, held_out = split(sites[site][columns], 2, rng)
             others = [split(sites[other][columns], lent_subjects, rng)[0] for other in SITES if other != site]
             fits = ([target], [pd.concat([target, *others])], [target, others])
-            results.append([learn(*tables, subject="subject").score(held_out) / regions for tables in fits])
+            results.append([learn(*tables, subject="subject", draws=0).score(held_out) / regions for tables in fits])
         rows.append([site, *np.mean(results, axis=0)])
     table = pd.DataFrame(rows, columns=["Target site", "Alone", "Stacked", "Transfer"])
     table.loc[len(table)] = ["Mean", *table.iloc[:, 1:].mean()]

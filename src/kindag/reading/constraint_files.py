@@ -25,8 +25,8 @@ _KIND = re.compile(r"required|forbidden|order|causes|tier[ _]?[-\d.]*")
 def read_constraints(path: str | PathLike[str]) -> dict[str, Any]:
     """Read a file of constraints as keywords for `kindag.learn`.
 
-    Each row starts with its kind: `required,a,b`, `forbidden,c,a`, `tier 1,a,b`, `order,a,b,c` or `causes,a,b`. The last
-    three may run over several rows. A header such as `constraint,source,target` is optional.
+    Each row starts with its kind: `required,a,b`, `forbidden,c,a`, `tier 1,a,b`, `order,a,b,c` or `causes,a,b`.
+    The last three may run over several rows. A header such as `constraint,source,target` is optional.
     """
     _, rows = _body(path, [(KIND, SOURCE, TARGET), (KIND, VARIABLE)], _KIND.fullmatch, keep_unnamed=True)
     stated: dict[str, list[Any]] = defaultdict(list)

@@ -15,7 +15,7 @@ from kindag.model.graph import Graph
 TYPICAL = 0.72  # the quantile that stands for a sound edge
 SATURATED = 0.3  # of the variance; an edge that explains more earns no more shape evidence
 # An edge's shape evidence as a share of what it should earn, and the relative spread of that beyond sampling error.
-SOUND, ARTEFACT = (1.0, 0.4), (0.11, 1.0)
+SOUND, ARTEFACT = (1.0, 0.3), (0.11, 1.0)
 IMAGINED_SOUND = 8  # edges
 CHANCE_SHARE, BAR_SLOPE, HIGHEST_BAR = 0.06, 10.0, 0.35
 FAINT = 2 / 3  # the bar for an edge's squared t, against that for its shape evidence
@@ -43,7 +43,7 @@ def _share_of_artefacts(evidence: Floats, expected: Floats) -> float:
     densities = []
     for part, spread in (SOUND, ARTEFACT):
         mean = part * np.maximum(expected, 0.0)
-        variance = 1 + 2 * mean + (spread * mean) ** 2
+        variance = 1 + 3 * mean + (spread * mean) ** 2
         densities.append((1 + (evidence - mean) ** 2 / variance / 6) ** -3.5 / np.sqrt(variance))
     shares = np.linspace(0, 0.5, 51)
     mixed = np.log(np.outer(1 - shares, densities[0]) + np.outer(shares, densities[1])).sum(1)

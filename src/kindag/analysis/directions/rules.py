@@ -19,6 +19,7 @@ from kindag.model.graph import Graph
 from kindag.scores.design import Designs
 
 UNSEEN_TRIANGLES = 0.2  # at a node that shows none
+FEW_FACTORS = 4
 FAR_END_SHARE = 0.3
 SECOND_HAND = 1.0  # nats off a collider as a premise: false colliders sit at nodes with children more than true ones
 
@@ -101,7 +102,12 @@ def _against_cancellation(graph: Graph, one: Ints, other: Ints, rows: Floats) ->
     corners = np.concatenate([graph.source[shortcut], graph.target[first], graph.target[shortcut]])
     seen = np.bincount(corners, minlength=len(graph.variables))
     nearby = seen[graph.target[one]] + FAR_END_SHARE * np.minimum(seen[graph.source[one]], seen[graph.source[other]])
-    return 0.5 * np.log(np.maximum(rows[one], 1.0)) - np.log(UNSEEN_TRIANGLES + nearby)
+    return 0.5 * np.log(np.maximum(rows[one], 1.0)) - np.log(UNSEEN_TRIANGLES + nearby) - _hidden_by_factors(graph)
+
+
+def _hidden_by_factors(graph: Graph) -> float:
+    """Nats off a collider. It rests on an absent edge, and many factors can take the place of edges."""
+    return float(np.log1p((len(graph.loadings) / FEW_FACTORS) ** 3))
 
 
 def _arguments(graph: Graph, evidence: DirectionEvidence) -> _Arguments:
