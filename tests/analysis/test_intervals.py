@@ -9,6 +9,7 @@ import kindag
 from kindag import simulate
 from kindag.analysis.draws import running
 from kindag.analysis.draws.bias import borrowing_bias
+from kindag.data import resampling
 from kindag.data.constraints import Constraints
 from kindag.data.preparation import prepare_studies
 from kindag.data.resampling import choose_scheme, subsample
@@ -52,6 +53,17 @@ def test_few_subjects_and_unlabelled_series_are_drawn_in_blocks():
         rows = choose_scheme(studies.target).draw(rng)
         assert len(rows) == pytest.approx(400, abs=20)
         assert np.mean(np.diff(rows) == 1) > 0.9  # rows drawn singly would give 2/3
+
+
+def test_a_draw_of_a_very_large_study_is_bounded_and_its_intervals_keep_their_width(monkeypatch):
+    table = chain(3000, np.random.default_rng(0))
+    monkeypatch.setattr(resampling, "MOST_CELLS", 0)
+    monkeypatch.setattr(resampling, "MOST_ROWS", 300)
+    fit = kindag.learn(table, order=list("abc"), draws=150, n_jobs=1).result
+    edge = from_resamples_alone(fit).edges.iloc[0]
+    assert fit.resampling.kept[0] == 300 and edge.weight_high - edge.weight_low == pytest.approx(
+        3.92 * edge.std_error, 0.25
+    )
 
 
 def test_every_study_is_resampled():

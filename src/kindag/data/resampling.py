@@ -14,6 +14,7 @@ from kindag.data.studies import Study
 from kindag.errors import InputError
 
 PARTS = 3  # a subsample leaves out one
+MOST_ROWS, MOST_CELLS = 20_000, 1 << 22  # a subsample of a large study stays within one of these
 MIN_SUBJECTS = 5  # fewer leave too few distinct subsamples
 MIN_BLOCKS = 12
 MIN_BLOCK_ROWS = 5
@@ -29,6 +30,7 @@ class Scheme:
     unit: str
     rows: Ints  # subject by subject and in time order, or else in an order that the table's does not change
     unit_of_row: Ints  # for each entry of `rows`
+    most_rows: int
 
     @property
     def n_units(self) -> int:
@@ -36,7 +38,8 @@ class Scheme:
 
     @property
     def n_kept(self) -> int:
-        return round(self.n_units - self.n_units / PARTS)
+        room = max(self.most_rows * self.n_units // len(self.rows), MIN_BLOCKS)
+        return min(round(self.n_units - self.n_units / PARTS), room)
 
     def draw(self, rng: np.random.Generator, part: int = 0) -> Ints:
         """From one state of `rng`, the parts leave out each unit once."""
@@ -50,13 +53,14 @@ class Scheme:
 def choose_scheme(study: Study) -> Scheme:
     subjects, n = study.subject_rows(), study.n_rows
     rows = np.concatenate(subjects) if subjects else np.arange(n)
+    most = max(MOST_CELLS // study.values.shape[1], MOST_ROWS)
     if len(subjects) >= MIN_SUBJECTS:
-        return Scheme("subjects", rows, np.repeat(np.arange(len(subjects)), [len(own) for own in subjects]))
+        return Scheme("subjects", rows, np.repeat(np.arange(len(subjects)), [len(own) for own in subjects]), most)
     memory = serial_correlation(study.values[rows[:PROBE_ROWS]])
     if (study.series or memory > 0) and n >= 2 * MIN_BLOCKS:
         length = max(CORRELATION_TIMES * (1 + memory**2) / (1 - memory**2), MIN_BLOCK_ROWS)
-        return Scheme("blocks of time", rows, np.arange(n) * max(int(n / length), MIN_BLOCKS) // n)
-    return Scheme("rows", rows_by_size(study), np.arange(n))
+        return Scheme("blocks of time", rows, np.arange(n) * max(int(n / length), MIN_BLOCKS) // n, most)
+    return Scheme("rows", rows_by_size(study), np.arange(n), most)
 
 
 def folds(study: Study, n_folds: int, seed: int) -> tuple[str, list[tuple[Ints, Ints]]]:
