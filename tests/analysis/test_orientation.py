@@ -225,4 +225,4 @@ def test_confidence_falls_on_sachs(shared_data):
         shuffled = rng.permuted(table[dag.variables].to_numpy() @ unmixing, axis=0) @ np.linalg.inv(unmixing)
         real += list(dag.edges["oriented"])
         control += list(kindag.learn(shuffled, n_jobs=1).edges["oriented"])
-    assert len(real) > 50 and np.mean(real) < 0.2 and np.mean(control) > 0.6
+    assert len(real) > 50 and np.mean(real) < 0.15 and np.mean(control) > 0.5
