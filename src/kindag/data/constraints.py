@@ -1,6 +1,5 @@
 """Prior knowledge about the graph, checked against the variables."""
 
-import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
@@ -14,6 +13,7 @@ from kindag.data.statements import Roster, stated_causes, stated_order, stated_p
 from kindag.data.studies import Studies
 from kindag.errors import InputError
 from kindag.names import counted, listed
+from kindag.runtime.kernels import kernel
 
 _REQUIRED = "{} -> {} is required"
 
@@ -44,16 +44,27 @@ class Constraints:
 
 
 def topological_order(precedes: Bools, preferred: Ints) -> Ints:
-    """The order that follows `preferred` as far as it can while each row precedes its marked columns."""
-    waiting, place = precedes.sum(0), np.argsort(preferred)
-    ready, order = sorted(place[waiting == 0]), []
-    while ready:
-        order.append(preferred[heapq.heappop(ready)])
-        followers = np.flatnonzero(precedes[order[-1]])
-        waiting[followers] -= 1
-        for node in followers[waiting[followers] == 0]:
-            heapq.heappush(ready, place[node])
-    return np.array(order)
+    """The order that follows `preferred` as far as it can while each row precedes its marked columns.
+
+    If they form a cycle, it stops short.
+    """
+    order = np.empty(len(preferred), np.int64)
+    return order[: _fill_order(np.ascontiguousarray(precedes), preferred.astype(np.int64), precedes.sum(0), order)]
+
+
+@kernel
+def _fill_order(precedes: Bools, preferred: Ints, waiting: Ints, order: Ints) -> int:
+    for place in range(len(order)):
+        k = 0
+        while k < len(order) and waiting[preferred[k]] != 0:
+            k += 1
+        if k == len(order):
+            return place
+        order[place] = node = preferred[k]
+        waiting[node] = -1
+        for follower in range(len(order)):
+            waiting[follower] -= precedes[node, follower]
+    return len(order)
 
 
 def with_constraints(studies: Studies, **knowledge: Any) -> tuple[Studies, Constraints]:

@@ -62,7 +62,11 @@ class Terms:
 
     def reordered(self, variables: Ints) -> "Terms":
         """The table of the variables taken in this order."""
-        return replace(self, curved=tuple(np.flatnonzero(np.isin(variables, self.curved)).tolist()))
+        return (
+            replace(self, curved=tuple(np.flatnonzero(np.isin(variables, self.curved)).tolist()))
+            if self.curved
+            else self
+        )
 
     def permuted(self, variables: Ints) -> Ints:
         """For each term of the `reordered` table, its number in this one."""

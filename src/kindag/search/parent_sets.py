@@ -4,6 +4,7 @@ A set that has been scored is a row of a hash table. Once the search settles on 
 adding or dropping, so that growing and shrinking a parent set is mostly a walk along known rows.
 """
 
+from functools import lru_cache
 from math import log
 from typing import NamedTuple
 
@@ -54,9 +55,14 @@ def new_cache(score: NodeScore, capacity: Index) -> SetCache:
         np.zeros(2 * capacity, np.int32),
         np.empty(24 * capacity + 4 * n_terms, np.int32),
         np.array([1, 0, 0]),
-        np.random.default_rng(0).integers(2**64, size=n_terms + p, dtype=np.uint64),
+        _keys(n_terms + p),
         new_workspace(score),
     )
+
+
+@lru_cache(4)
+def _keys(count: int) -> Ints:
+    return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64)
 
 
 @inlined
