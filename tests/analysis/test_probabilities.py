@@ -120,6 +120,10 @@ def test_clear_data_needs_few_draws_and_decides_its_arrows():
     np.testing.assert_array_equal(arrows(dags[0]), clear.truth.weights != 0)
 
 
+def test_a_dense_graph_is_not_taken_for_a_failing_model():
+    assert learn(simulate.hidden_example(count=0, p=25, edges_per_node=4, n=1500).target).edges.oriented.mean() > 0.95
+
+
 def test_probabilities_ignore_units_workers_and_the_order_of_rows_and_columns():
     table = simulate.random_example(p=12, n=60, noise="t9").target
     expected = learn(table).probabilities
