@@ -183,7 +183,7 @@ def test_a_method_that_ignores_shape_is_oriented_only_where_it_is_right():
         wrong += len(oriented_edges(dag) & {edge[::-1] for edge in truth})
         right += len(oriented_edges(dag) & truth)
         reported += len(dag.edges)
-    assert reported / 3 < right < 0.9 * reported and wrong <= 0.05 * right
+    assert reported / 5 < right < 0.9 * reported and wrong <= 0.05 * right
 
 
 def test_common_causes_fitted_as_children_fake_few_directions():

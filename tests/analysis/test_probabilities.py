@@ -201,3 +201,12 @@ def test_stored_probabilities_are_close_and_never_higher():
     stored = Probabilities.decoded(codes := Probabilities.encoded(chances))
     np.testing.assert_allclose(stored, chances, rtol=0.012)
     assert (stored <= chances * (1 + 2e-4)).all() and np.array_equal(Probabilities.encoded(stored), codes)
+
+
+def test_the_curves_of_many_studies_do_not_pass_for_the_targets_own_word(shared_data):
+    folder = shared_data / "causal_chambers_lt"
+    reference, truth = (pd.read_csv(folder / name) for name in ("uniform_reference.csv", "edges.csv"))
+    others = [pd.read_csv(path) for path in sorted(folder.glob("uniform_*")) if "reference" not in path.name]
+    dag = learn(reference[:100], others, draws=6)
+    backwards = dag.edges.merge(truth, left_on=["source", "target"], right_on=["target", "source"])
+    assert kindag.evaluate(dag, truth)["f1"] > 0.6 and not backwards.oriented.any()

@@ -68,8 +68,8 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
     steps, step_layout = _stretch_layout(graph, table, slots, layout)
     step_shape = np.zeros((len(designs.all), len(steps)))
 
-    shape, misfit = np.zeros((2, len(designs.all), n_edges))
-    slope, rows = np.zeros((2, n_edges))
+    shape, fit, misfit = np.zeros((3, len(designs.all), n_edges))
+    rows = np.zeros(n_edges)
     independence, discounts = np.zeros(len(edge)), np.ones(len(designs.all))
     for k, design in enumerate(designs.all):
         study = design.study
@@ -81,7 +81,7 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
         sample = _StudyRows.of(design, layout, discounts[k])
         found = sample.measure(layout, wanted)
         rows += sample.effective_rows * wanted
-        slope += found.fit @ FITTED_LESS_REVERSED
+        fit[k] = found.fit @ FITTED_LESS_REVERSED
         if (shaped := wanted & has_shape).any():
             share = _non_gaussian_share(graph.source[shaped], graph.target[shaped], found.gain[shaped])
             shape[k, shaped] = mixed_gain(found.gain[shaped], share) @ FITTED_LESS_REVERSED
@@ -97,10 +97,10 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
 
     squared_t = discounts[0] * _squared_t(graph)
     support = _support(graph, squared_t, np.maximum(rows, 1.0)[:, None])
-    slope = np.minimum(slope, support[:, 1:].sum(1))
+    own_slope, slope = np.minimum([fit[0], fit.sum(0)], support[:, 1:].sum(1))
     # A hidden cause bends a line as readily as it changes a shape, so a curve is doubted alike.
-    shape[0] += np.where(graph.nonlinear, slope, 0.0)
-    own, pooled = _doubted(shape[0], misfit[0]), _doubted(shape.sum(0), misfit.sum(0))
+    own = _doubted(shape[0] + graph.nonlinear * own_slope, misfit[0])
+    pooled = _doubted(shape.sum(0) + graph.nonlinear * slope, misfit.sum(0))
     direct = _led_by_target(own, pooled) + np.where(graph.nonlinear, 0.0, slope)
     step_shape[:, ~constraints.allowed[graph.target, graph.source][step_layout.edge]] = np.inf
     totals = (cheapest_through(steps, running_totals(steps, costs)) for costs in (step_shape[0], step_shape.sum(0)))

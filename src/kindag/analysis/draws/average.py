@@ -33,7 +33,8 @@ def vote_of(draw: Draw, constraints: Constraints) -> Vote:
     forward, verdict = terms.split(draw.chances).max(1).T, judge(graph, draw.designs, constraints)
     link, trust = np.minimum(forward + forward.T, 1), np.float32(expit(ORDER_NATS))
     edges = np.minimum(trust * forward + (1 - trust) * forward.T, link)
-    odds = np.clip(verdict.strengths * PARTS / (PARTS - 1) + ORDER_NATS, -MOST_NATS, MOST_NATS)
+    # Where the evidence contradicts the search, one of them is misled, and the direction is open.
+    odds = np.clip(verdict.strengths * PARTS / (PARTS - 1) + ORDER_NATS, 0, MOST_NATS)
     ends, share = (graph.source, graph.target), expit(odds)
     edges[ends], edges.T[ends] = share * link[ends], (1 - share) * link[ends]
     edges = np.where(constraints.allowed.T, edges, link) * constraints.allowed

@@ -53,9 +53,9 @@ def compare_group_weights(
     blind = without_group_means(grouped)
     sites = [k for k in (0, *(1 + k for k in study_order(blind.auxiliary))) if k in grouped.in_b]
     model = _group_model(grouped, blind, sites)
-    selected, in_pooled_graph, scores = select_edges(algorithm, designs_of(blind, test.n_jobs), constraints)
-    skeleton = selected.graph
-    studies = [(without_slopes(blind.all[k], scores[k]), grouped.in_b[k]) for k in sites]
+    selected = select_edges(algorithm, designs_of(blind, test.n_jobs), constraints)
+    skeleton = selected.skeleton
+    studies = [(without_slopes(blind.all[k], selected.scores[k]), grouped.in_b[k]) for k in sites]
 
     enough = max(ceil(RESOLUTION * len(skeleton.source) / test.fdr), MIN_PERMUTATIONS)
     test = replace(test, permutations=test.permutations or enough)
@@ -63,7 +63,7 @@ def compare_group_weights(
     q_values = p_values
     if len(p_values):
         significant = false_discovery_control(p_values) <= test.fdr
-        for edge, other, place in list(with_edges_turned(skeleton, significant, p_values)):
+        for edge, other, place in list(with_edges_turned(selected, significant, p_values)):
             p_values[edge] = max(p_values[edge], _test_weights(model, other, studies, test)[1][place])
         q_values = false_discovery_control(p_values)
     difference, difference_error = model.difference(weights)
@@ -71,7 +71,7 @@ def compare_group_weights(
     kinds = {"none": q_values > test.fdr, "only_a": clear[0] & ~clear[1], "only_b": clear[1] & ~clear[0]}
     change = np.select(list(kinds.values()), list(kinds), "changed")
 
-    shown, in_b = in_pooled_graph | (change != "none"), grouped.in_b[0]
+    shown, in_b = selected.pooled | (change != "none"), grouped.in_b[0]
     a = _group_graph(skeleton, grouped.studies, ~in_b, shown & (change != "only_b"), means[0], errors[0])
     b = _group_graph(skeleton, grouped.studies, in_b, shown & (change != "only_a"), means[1], errors[1])
     names = pd.array(skeleton.variables, dtype=str)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import lil_array
@@ -9,18 +10,27 @@ from scipy.sparse.csgraph import breadth_first_order
 from scipy.special import chdtri
 
 from kindag.analysis.diagnostics import diagnose
+from kindag.analysis.directions.evidence import DECISIVE
+from kindag.analysis.directions.rules import judge
 from kindag.analysis.fitting import Algorithm, best_graph, fit_graph
 from kindag.analysis.groups.labels import Grouped
 from kindag.arrays import Bools, Floats
 from kindag.data.constraints import Constraints
 from kindag.data.studies import Studies, Study
 from kindag.model.edge_lookup import find_links
-from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.scores.design import Designs
 from kindag.scores.residuals import noise_estimates
 
 MOST_VARYING = 3  # edges that are added to one node
+
+
+class Selection(NamedTuple):
+    skeleton: Graph  # the edges to test, without weights or slopes
+    pooled: Bools  # per edge: the graph of both groups together has it
+    reversible: Bools  # per edge: if it exists, it may point the other way
+    notes: tuple[str, ...]
+    scores: list[Floats]  # of each study's hidden factors
 
 
 def without_group_means(grouped: Grouped) -> Studies:
@@ -36,9 +46,7 @@ def without_group_means(grouped: Grouped) -> Studies:
     return replace(grouped.studies, target=studies[0], auxiliary=tuple(studies[1:]))
 
 
-def select_edges(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> tuple[Fit, Bools, list[Floats]]:
-    """The edges to test, as a graph without weights or slopes; which of them the pooled graph has; and each study's
-    hidden factors."""
+def select_edges(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> Selection:
     outcome = fit_graph(algorithm, designs, constraints)
     fit, designs = diagnose(best_graph(outcome, constraints), outcome.designs), outcome.designs
     pooled = fit.graph
@@ -46,9 +54,11 @@ def select_edges(algorithm: Algorithm, designs: Designs, constraints: Constraint
     encoding = replace(encoding, covariates=(), nuisance=encoding.features)
     skeleton = Graph.from_weights(encoding, fitted | _varying_edges(pooled, designs.target.study, constraints))
     pairs = skeleton.source, skeleton.target
-    return (
-        Fit(replace(skeleton, oriented=pooled.matrix(pooled.oriented)[pairs]), fit.notes),
+    return Selection(
+        replace(skeleton, oriented=pooled.matrix(pooled.oriented)[pairs]),
         fitted[pairs],
+        ~pooled.matrix(judge(pooled, designs, constraints).strengths >= DECISIVE)[pairs],
+        fit.notes,
         [design.scores for design in designs.all],
     )
 
@@ -88,19 +98,19 @@ def _varying_edges(pooled: Graph, study: Study, constraints: Constraints) -> Boo
     return added
 
 
-def with_edges_turned(skeleton: Graph, significant: Bools, p_values: Floats) -> Iterator[tuple[int, Graph, int]]:
+def with_edges_turned(selection: Selection, significant: Bools, p_values: Floats) -> Iterator[tuple[int, Graph, int]]:
     """Where an edge points the wrong way, a difference shows in its neighbours too. So these must confirm each one:
 
     the graph in which the more significant edges at its target are turned and, if its own direction is open, the graph
     in which it is. Yields the edge, that graph as far as the equations of its two ends go, and its place there.
     """
-    numbers = np.arange(len(significant))
+    skeleton, numbers = selection.skeleton, np.arange(len(significant))
     for edge in np.flatnonzero(significant).tolist():
         source, target = skeleton.source[edge], skeleton.target[edge]
         rivals = (
             significant & (p_values <= p_values[edge]) & ((skeleton.source == target) | (skeleton.target == target))
         )
-        for turned in filter(np.any, (rivals & (numbers != edge), ~skeleton.oriented & (numbers == edge))):
+        for turned in filter(np.any, (rivals & (numbers != edge), selection.reversible & (numbers == edge))):
             edges = skeleton.matrix(~turned) | skeleton.matrix(turned).T
             other = Graph.from_weights(skeleton.encoding, edges & np.isin(np.arange(len(edges)), [source, target]))
             yield edge, other, int(find_links(other, np.array([source]), np.array([target]))[0])
