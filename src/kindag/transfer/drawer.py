@@ -74,7 +74,8 @@ class SearchDrawer:
     ) -> "SearchDrawer":
         weights = pool(models[0].fit.statistics, result.donors, result.solution)[1]
         helps = np.append(True, credit_of(result, len(designs.auxiliary), weights).helped.any(0))
-        groups = [(s.statistics.members, s.solution) for s in result.sources if helps[s.statistics.members[0]]]
+        lenders = [source for source in result.sources if helps[source.statistics.members[0]]]
+        groups = [(source.statistics.members, source.solution) for source in lenders]
         stacked = () if result.stack is None else result.stack.members
         used, members = {0, *stacked, *(member for group, _ in groups for member in group)}, {}
         for place, model in enumerate(models):
@@ -83,8 +84,9 @@ class SearchDrawer:
                 factors = [rival.get(place, model.factors) for rival in rivals.factors]
                 members[number] = _Member(model.design, model.statistics, scale, confounded, factors)
         # Among Gaussian residuals the same chance shapes would favour the same directions in every draw.
-        every = [models[0].fit.statistics, *result.donors]
-        if not any(non_gaussian_share(shape_gains(study, result.solution, searcher.shaped)) for study in every):
+        fits = [(study, result.solution) for study in (models[0].fit.statistics, result.stack) if study is not None]
+        fits += [(source.statistics, source.solution) for source in lenders]
+        if not any(non_gaussian_share(shape_gains(*fit, searcher.shaped)) for fit in fits):
             searcher, free = (replace(each, shaped=np.zeros_like(each.shaped)) for each in (searcher, free))
         departing = ~result.stacked_at & bool(stacked)
         return cls(
