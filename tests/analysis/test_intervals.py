@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from kindag.analysis.draws.bias import borrowing_bias
 from scipy.signal import lfilter
 
 import kindag
 from kindag import simulate
 from kindag.analysis.draws import running
-from kindag.analysis.draws.bias import borrowing_bias
 from kindag.data import resampling
 from kindag.data.constraints import Constraints
 from kindag.data.preparation import prepare_studies

@@ -28,6 +28,7 @@ class Fit:
     factors: records.HiddenFactors | None = None
     studies: records.StudyRoles | None = None
     borrowing: records.Borrowing | None = None
+    own_evidence: records.OwnEvidence | None = None
     borrowing_bias: records.BorrowingBias | None = None
     validation: records.Validation | None = None
     resampling: records.Resampling | None = None

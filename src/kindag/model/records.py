@@ -93,8 +93,15 @@ class Borrowing:
 
 
 @dataclass(frozen=True, eq=False)
+class OwnEvidence:
+    """Per edge: the share of the evidence for it that is in the target's own rows."""
+
+    share: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class BorrowingBias:
-    """Per edge: how far other studies may have pulled its baseline."""
+    """Per edge of a model that was saved in format 1: how far other studies may have pulled its baseline."""
 
     size: Floats
 

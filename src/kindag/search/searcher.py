@@ -155,13 +155,20 @@ class Searcher:
         cost = _with_heavy_tails(cost, statistics) * (factor if factor.size == 1 else factor[:, terms.parent])
         penalty = np.where(allowed, cost, np.float32(BARRED))
         penalty[:, :p][self.constraints.required.T] = -BARRED
-        # Each term uses up a row, so chance gains grow with the set. This keeps p > n from fitting perfectly.
-        free = statistics.free_rows * statistics.observed_share
-        most = min(len(terms) - terms.n_modifiers, int(free - MIN_SPARE_ROWS))
-        size = np.arange(max(most, self.constraints.required.sum(0).max()))
-        usual = 0.5 * np.log(statistics.effective_rows) + np.log(max(p, 10))
-        size_cost = np.append(0.0, np.cumsum(usual * (free / np.maximum(free - size - MIN_SPARE_ROWS + 1, 0.5) - 1)))
+        most = min(len(terms) - terms.n_modifiers, int(_complete_rows(statistics) - MIN_SPARE_ROWS))
+        size_cost = size_costs(statistics, max(most, self.constraints.required.sum(0).max()))
         return node_score(statistics, self.shaped, penalty, size_cost)
+
+
+def size_costs(statistics: Statistics, most: int) -> Floats:
+    """By the number of terms. Each uses up a row, so chance gains grow with the set, and p > n would fit perfectly."""
+    usual = 0.5 * np.log(statistics.effective_rows) + np.log(max(statistics.n_variables, 10))
+    free = _complete_rows(statistics)
+    return np.append(0.0, np.cumsum(usual * (free / np.maximum(free - np.arange(most) - MIN_SPARE_ROWS + 1, 0.5) - 1)))
+
+
+def _complete_rows(statistics: Statistics) -> float:
+    return statistics.free_rows * statistics.observed_share
 
 
 def _with_heavy_tails(cost: Floats, statistics: Statistics) -> Floats:

@@ -1,42 +1,49 @@
-"""Which study helped where."""
+"""Whose evidence each edge rests on."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kindag.arrays import Bools, Floats, Ints
-from kindag.scores.statistics import Statistics
-from kindag.transfer.edge_priors import prior_shift
-from kindag.transfer.stacking import Transfer
+from kindag.arrays import Bools, Floats
+from kindag.transfer.hierarchy import Hierarchy
+from kindag.transfer.weights import StudyWeights
 
-MIN_KEPT = 0.15  # a source that has fewer of the target's edges than this matches them by chance
+NAMED_SHARE = 0.8  # of an edge's evidence, the target's included: the fewest studies that reach it are named
 
 
 class Credit(NamedTuple):
-    helped: Bools  # selected terms x auxiliary studies
-    structure: Floats  # auxiliary studies x nodes: the share of the node's terms that the study supports
-    weights: Floats  # auxiliary studies x nodes: what one of its rows counts for in the node's weights
-    stacked: Bools  # per auxiliary study
+    """The first axis is over all auxiliary studies. One that is unrelated has zeros."""
+
+    own: Floats  # per term: the target's evidence for it, in nats
+    evidence: Floats  # x terms: the study's, as far as it bears on the target
+    has: Bools  # x terms: the study is likely to have it
+    weights: Floats  # x terms: the study's share in the target's estimate
 
 
-def credit_of(result: Transfer, n_studies: int, donor_weights: Floats | None = None) -> Credit:
-    """Without `donor_weights`, only help with the structure counts."""
-    graph, p = result.solution, len(result.stacked_at)
-    support, weights = np.zeros((n_studies, len(graph.node))), np.zeros((n_studies, p))
-    stacked = np.zeros(n_studies, bool)
-    for source in result.sources:
-        shift = prior_shift(source, graph)
-        if shift.kept >= MIN_KEPT:
-            support[_studies(source.statistics)] = shift.support
-    if result.stack is not None:
-        stacked[_studies(result.stack)] = True
-        support[stacked] = result.stacked_at[graph.node]
-    for donor, weight in zip(result.donors, () if donor_weights is None else donor_weights, strict=False):
-        weights[_studies(donor)] = weight
-    sizes = np.maximum(np.bincount(graph.node, minlength=p), 1)
-    structure = np.array([np.bincount(graph.node, row, p) for row in support]).reshape(-1, p) / sizes
-    return Credit(((support > 0.5) | (weights[:, graph.node] > 0.25)).T, structure, weights, stacked)
+def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int) -> Credit:
+    nats = weights.estimate**2 / weights.variance / 2
+    if hierarchy is None:
+        nothing = np.zeros((n_studies, len(weights.unit)))
+        return Credit(nats[0], nothing, nothing > 0, nothing)
+    # A donor may be a stack. Its studies then share its credit evenly.
+    spread = np.zeros((n_studies, len(weights.studies) - 1))
+    for k, donor in enumerate(weights.studies[1:]):
+        spread[np.array(donor.members) - 1, k] = 1 / len(donor.members)
+    target, others, precision = hierarchy.target, hierarchy.others, hierarchy.precision
+
+    borrowed = target.shared[0] / (1 + 1 / (hierarchy.borrowed_precision * weights.variance[0]))
+    has = (others.log_odds > 0) & (nats[1:] > 0)
+    return Credit(
+        nats[0],
+        spread @ (nats[1:] * has),
+        spread @ has > 0,
+        spread @ (borrowed * precision / np.maximum(precision.sum(0), 1e-300)),
+    )
 
 
-def _studies(statistics: Statistics) -> Ints:
-    return np.array(statistics.members) - 1
+def named(own: Floats, evidence: Floats) -> Bools:
+    """Auxiliary studies x edges: those that mattered."""
+    order = np.argsort(-evidence, 0, kind="stable")
+    ranked = np.take_along_axis(evidence, order, 0)
+    before = own + np.cumsum(ranked, 0) - ranked
+    return np.take_along_axis(before < NAMED_SHARE * (own + evidence.sum(0)), np.argsort(order, 0), 0)

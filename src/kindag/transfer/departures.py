@@ -1,81 +1,115 @@
-"""From the graph of a stack of like studies back to the graph of the target."""
+"""From the graph of a stack to that of one of its studies, by a search of that study's rows alone.
 
+The common graph only sets the price of each term. One that it has is worth its odds in the hierarchy. Turning one, or
+adding one, costs as much more than usual as such departures are rare in this study. So the study's rows always have
+the last word, and where it departs everywhere, the search is that of the study alone.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from kindag.arrays import Bools
+from kindag.arrays import Bools, Floats
 from kindag.data.constraints import Constraints
+from kindag.model.terms import Terms
 from kindag.scores.statistics import Statistics
-from kindag.search.estimates import estimates
-from kindag.search.searcher import Searcher
+from kindag.search.local_search import LocalSearch
+from kindag.search.searcher import Searcher, size_costs
 from kindag.search.solution import Solution
-from kindag.transfer.agreement import contrast, paired_estimates
-from kindag.transfer.edge_priors import Source
-from kindag.transfer.study_fit import StudyFit, fit_study
+from kindag.transfer.hierarchy import fit_hierarchy
+from kindag.transfer.weights import StudyWeights
 
+# A stack is large enough to detect traces of measurement noise, and of the differences between its studies.
 FAINT = 0.08  # of the median squared z-score
-MIN_SUPPORT = 1.0  # log Bayes factor of the stack's weight against zero, on the target's rows
+FAINT_ODDS = -1.0  # that such a term is an edge of the study, in logs
+IMAGINED_DEPARTURES = 0.25
+ROUNDS = 5
+SURE = 30.0  # nats
 
 
-def target_graph(own: StudyFit, stack: Statistics, together: StudyFit, searcher: Searcher) -> tuple[Solution, Bools]:
-    """The graph, and the nodes at which the target departs from the stacked studies."""
-    solution = without_faint_terms(own.statistics, stack, *together[:2], searcher.constraints.required)
-    departing = _departing(own, stack, solution)
-    if departing.any() and together.source is not None:
-        solution = search_again(own.statistics, solution, together.source, departing, searcher)
-    return solution, departing
+class Rates(NamedTuple):
+    """Per term of the common graph."""
+
+    added: float
+    turned: float
+
+    @classmethod
+    def of(cls, graph: Solution, common: Solution, terms: Terms) -> "Rates":
+        """No departure vouches for itself, so one of each kind is not counted."""
+        ours, theirs = graph.selected(terms), common.selected(terms)
+        turned = (ours & terms.mirrored(theirs)).sum()
+        counts = np.maximum([(ours & ~theirs).sum() - turned, turned], 1) - 1 + IMAGINED_DEPARTURES
+        return cls(*np.minimum(counts / (theirs.sum() + 1), [1.0, 0.5]).tolist())
 
 
-def without_faint_terms(
-    target: Statistics, stack: Statistics, together: Statistics, graph: Solution, required: Bools
-) -> Solution:
-    """Drop terms that are far weaker than the graph's usual ones, unless the target's own rows speak for them.
+class Departed(NamedTuple):
+    solution: Solution
+    rates: Rates
+    search: LocalSearch
+    tested: Bools  # per node: the study has the rows to say anything about it
 
-    A stack is large enough to detect traces of measurement noise and of small differences between its studies.
-    """
-    terms = target.terms
-    while len(graph.term):
-        ours, theirs, joint = (estimates(statistics, graph) for statistics in (target, stack, together))
-        strength = joint.weight**2 / joint.variance
-        spread = ours.variance + theirs.variance
-        support = ours.weight**2 / ours.variance - (ours.weight - theirs.weight) ** 2 / spread
-        support = 0.5 * (support - np.log(spread / ours.variance))
-        faint = (strength < FAINT * np.median(strength)) & (support < MIN_SUPPORT)
-        faint &= (terms.kind[joint.term] > 0) | ~required[joint.parent, joint.node]
-        if not faint.any():
+    def chances(self, common: Floats, lent: Bools) -> Floats:
+        """Nodes x terms: from each term's chance in the common graph to that in the study's."""
+        own = expit(self.search.term_odds())
+        return np.where(self.tested[:, None], np.where(lent, common * own, np.maximum(common, own)), common)
+
+
+def departed(
+    studies: Sequence[Statistics],
+    common: Solution,
+    start: Solution,
+    searcher: Searcher,
+    unit_doubt: Floats | None = None,
+    rates: Rates | None = None,
+) -> Departed:
+    """For the first of the studies. Unless the rates are given they are learned, from those of the other `start`."""
+    own, terms = studies[0], studies[0].terms
+    lent, tested = common.selected(terms), np.bincount(common.node, minlength=own.n_variables) < own.free_rows / 2
+    price = np.zeros(lent.shape, np.float32)
+    price[common.node, common.term] = _prices(StudyWeights.of(studies, common), unit_doubt)
+    turned = terms.mirrored(lent) & ~lent
+
+    def advice(cost: Floats, _: Solution) -> tuple[Floats, list[Solution]]:
+        other = np.where(turned, terms.mirrored(price) + np.log(1 / present.turned - 1), cost - np.log(present.added))
+        return np.where(lent, price, other).astype(np.float32), [start]
+
+    kept = ~tested[common.node]
+    searcher = replace(searcher, stages=(0.0,), thorough=False, constraints=_pinned(searcher, common, tested, terms))
+    present = rates or Rates.of(start, common, terms)
+    for _ in range(1 if rates else ROUNDS):
+        search = searcher.search(own, common, advice, common)
+        selected = search.solution.selected(terms)
+        selected[common.node[kept], common.term[kept]] = True
+        start, before = search.solution.selecting(selected), present
+        if (present := Rates.of(start, common, terms)) == before:
             break
-        # One per node at a time: of two collinear terms each looks faint, but one is needed.
-        weakest = np.flatnonzero(faint)[np.argsort(strength[faint])]
-        weakest = weakest[np.unique(joint.node[weakest], return_index=True)[1]]
-        selected = graph.selected(terms)
-        selected[joint.node[weakest], joint.term[weakest]] = False
-        graph = graph.selecting(selected)
-    return graph
+    return Departed(start, before, search, tested)
 
 
-def _departing(own: StudyFit, stack: Statistics, together: Solution) -> Bools:
-    """Both ends of each edge whose weight in the target stands out from that in all the stacked studies at once."""
-    terms, place = stack.terms, np.argsort(together.order)
-    # An edge that only the target has is tested beside the joint parents, in the direction of the joint order.
-    selected = own.solution.selected(terms)
-    union = (selected | terms.mirrored(selected)) & (place[:, None] > place[terms.parent]) | together.selected(terms)
-    departing = np.zeros(terms.n_variables, bool)
-    for graph in (together, together.selecting(union)):
-        ours, theirs = paired_estimates(own.statistics, stack, graph)
-        odd = ours.where(contrast(ours, theirs, own.statistics.tolerance).departs)
-        departing[odd.node] = departing[odd.parent] = True
-    return departing
+def _prices(weights: StudyWeights, unit_doubt: Floats | None) -> Floats:
+    """Per term, the cost at which the search would give it the odds that it has in the hierarchy."""
+    own, graph, hierarchy = weights.studies[0], weights.graph, fit_hierarchy(weights, unit_doubt)
+    if not len(graph.term):
+        return np.zeros(0)
+    precision = np.vstack([1 / weights.variance[0], hierarchy.target.shared / hierarchy.population.variance])
+    strength = (precision * [weights.estimate[0], hierarchy.population.mean[0]]).sum(0) ** 2 / precision.sum(0)
+    faint = strength < FAINT * np.median(strength)
+    odds = np.where(faint, FAINT_ODDS + hierarchy.target.support[0], hierarchy.target.log_odds[0])
+
+    gain = np.zeros(len(odds))
+    for batch, place in zip(weights.batches[0], weights.places, strict=True):
+        explained = batch.coefficients**2 / np.einsum("jaa->ja", batch.inverse) / batch.residual_sum[:, None]
+        gain[place] = own.effective_rows / 2 * np.log1p(explained)
+    steps = np.diff(size_costs(own, np.bincount(graph.node).max()))
+    return np.minimum(gain - steps[np.bincount(graph.node)[graph.node] - 1] - odds, gain + SURE).clip(-SURE)
 
 
-def search_again(own: Statistics, graph: Solution, source: Source, departing: Bools, searcher: Searcher) -> Solution:
-    """Let the target's own rows choose the parents of the departing nodes."""
-    given = searcher.constraints
-    kept = ~departing[graph.node]
+def _pinned(searcher: Searcher, common: Solution, tested: Bools, terms: Terms) -> Constraints:
+    """The other nodes keep their parents, which must still come before them."""
+    given, kept = searcher.constraints, ~tested[common.node]
     precedes = given.precedes.copy()
-    precedes[own.terms.parent[graph.term[kept]], graph.node[kept]] = True
-    pinned = Constraints(given.required & departing, given.allowed & departing, precedes, given.order)
-    new = fit_study(replace(searcher, constraints=pinned), own, graph, [source], prior_graph=graph).solution
-    node, term = np.append(graph.node[kept], new.node), np.append(graph.term[kept], new.term)
-    by_node = np.lexsort((term, node))
-    return new._replace(node=node[by_node], term=term[by_node])
+    precedes[terms.parent[common.term[kept]], common.node[kept]] = True
+    return Constraints(given.required & tested, given.allowed & tested, precedes, given.order)

@@ -1,8 +1,8 @@
 """The default method on a subsample.
 
-A draw keeps the fit's decisions on which studies are alike, and the basis of its curves. It takes one of the rival
-sets of hidden factors, and searches afresh, so that the fit's own graph does not flatter itself. All rows then weigh
-each term given the order that the draw has found.
+A draw keeps the fit's decisions on which studies are alike and how far the target departs from them, and the
+basis of its curves. It takes one of the rival sets of hidden factors, and searches afresh, so that the fit's own graph
+does not flatter itself. All rows then weigh each term given the order that the draw has found.
 """
 
 from collections.abc import Sequence
@@ -23,16 +23,12 @@ from kindag.search.outcome import Draw, with_own_centre
 from kindag.search.searcher import Advice, Searcher
 from kindag.search.solution import Solution
 from kindag.search.structural_em import design_on_subsample
-from kindag.transfer.credit import credit_of
-from kindag.transfer.departures import search_again, without_faint_terms
+from kindag.transfer.departures import departed
 from kindag.transfer.edge_priors import Source, advice_of, source_of
 from kindag.transfer.pooled_graph import pooled_graph, without_unsupported_slopes
-from kindag.transfer.pooling import pool
 from kindag.transfer.rival_factors import Rivals
-from kindag.transfer.stacking import Transfer
 from kindag.transfer.study_model import StudyModel
-
-FAINT_CHANCE = 0.1  # the most for a term that only a stack of studies shows, and that faintly
+from kindag.transfer.transfer import Transfer
 
 
 class _Member(NamedTuple):
@@ -51,10 +47,7 @@ class _Member(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class SearchDrawer:
     members: dict[int, _Member]  # by their numbers in `Designs.all`
-    stacked: tuple[int, ...]
-    groups: list[tuple[tuple[int, ...], Solution]]  # the members of each source, and its graph
-    best: Solution
-    departing: Bools
+    best: Transfer
     shares: Floats  # of the rivals
     designs: Designs
     variables: Ints
@@ -72,26 +65,19 @@ class SearchDrawer:
         searcher: Searcher,
         free: Searcher,
     ) -> "SearchDrawer":
-        weights = pool(models[0].fit.statistics, result.donors, result.solution)[1]
-        helps = np.append(True, credit_of(result, len(designs.auxiliary), weights).helped.any(0))
-        lenders = [source for source in result.sources if helps[source.statistics.members[0]]]
-        groups = [(source.statistics.members, source.solution) for source in lenders]
-        stacked = () if result.stack is None else result.stack.members
-        used, members = {0, *stacked, *(member for group, _ in groups for member in group)}, {}
+        confounded = {study.members[0]: study.confounded for study in (models[0].statistics, *result.donors)}
+        members = {}
         for place, model in enumerate(models):
-            if (number := model.statistics.members[0]) in used:
-                scale, confounded = result.aligned.get(number, (np.ones(len(variables)), model.statistics.confounded))
+            if (number := model.statistics.members[0]) in result.factors:
                 factors = [rival.get(place, model.factors) for rival in rivals.factors]
-                members[number] = _Member(model.design, model.statistics, scale, confounded, factors)
+                scale = result.factors[number]
+                members[number] = _Member(model.design, model.statistics, scale, confounded[number], factors)
         # Among Gaussian residuals the same chance shapes would favour the same directions in every draw.
-        fits = [(study, result.solution) for study in (models[0].fit.statistics, result.stack) if study is not None]
-        fits += [(source.statistics, source.solution) for source in lenders]
+        fits = [(study, result.solution) for study in (models[0].fit.statistics, *result.stacked)]
+        fits += [(source.statistics, source.solution) for source in result.sources]
         if not any(non_gaussian_share(shape_gains(*fit, searcher.shaped)) for fit in fits):
             searcher, free = (replace(each, shaped=np.zeros_like(each.shaped)) for each in (searcher, free))
-        departing = ~result.stacked_at & bool(stacked)
-        return cls(
-            members, stacked, groups, result.solution, departing, rivals.shares, designs, variables, searcher, free
-        )
+        return cls(members, result, rivals.shares, designs, variables, searcher, free)
 
     def __call__(self, rows: Sequence[Ints], seed: int) -> Draw:
         rival = int(np.searchsorted(np.cumsum(self.shares[:-1]), seed * GOLDEN % 1))
@@ -110,67 +96,51 @@ class SearchDrawer:
             )
         designs = replace(self.designs, target=every[0], auxiliary=tuple(every[1:]))
 
-        sources = [self._source(combined([part[k] for k in group]), best, seed) for group, best in self.groups]
+        sources = [self._source(part, source, seed) for source in self.best.sources]
         searcher = replace(self.searcher, seed=seed)
-        result, lender = self._search(searcher, part, sources)
-        if (supported := without_unsupported_slopes(result, designs, self.variables)) is not None:
-            result, lender = self._search(replace(searcher, candidates=supported), part, sources)
-        graph = pooled_graph(part[0], result, designs, self.variables, rough=True)[0]
+        result = self._search(searcher, part, sources)
+        if (supported := self._supported(result.solution, designs)) is not None:
+            result = self._search(replace(searcher, candidates=supported), part, sources)
+        graph = pooled_graph(part[0], result, designs, self.variables, rough=True).graph
 
-        weighed, chances = self._weigh(searcher, whole, sources, lender, result.solution)
-        supported = without_unsupported_slopes(result._replace(solution=weighed), self.designs, self.variables)
-        if supported is not None:
-            chances = self._weigh(replace(searcher, candidates=supported), whole, sources, lender, weighed)[1]
+        weighed, chances = self._weigh(searcher, whole, result)
+        if (supported := self._supported(weighed, self.designs)) is not None:
+            chances = self._weigh(replace(searcher, candidates=supported), whole, result)[1]
         back = np.argsort(self.variables), np.argsort(designs.target.terms.permuted(self.variables))
-        final = pooled_graph(part[0], result._replace(solution=weighed), designs, self.variables, rough=True)[0]
-        return Draw(
-            with_own_centre(graph, self.designs.target.study, rows[0]),
-            final,
-            designs,
-            chances[np.ix_(*back)],
-        )
+        final = graph
+        if not np.array_equal(weighed.selected(part[0].terms), result.solution.selected(part[0].terms)):
+            final = pooled_graph(part[0], replace(result, solution=weighed), designs, self.variables, rough=True).graph
+        return Draw(with_own_centre(graph, self.designs.target.study, rows[0]), final, designs, chances[np.ix_(*back)])
 
-    def _source(self, statistics: Statistics, best: Solution, seed: int) -> Source:
-        return source_of(statistics, replace(self.free, seed=seed).afresh(statistics, best))
+    def _supported(self, graph: Solution, designs: Designs) -> Bools | None:
+        return without_unsupported_slopes(graph, self.best.donors, designs, self.variables)
 
-    def _search(
-        self, searcher: Searcher, studies: dict[int, Statistics], sources: list[Source]
-    ) -> tuple[Transfer, Source | None]:
-        """Also returns the stack as a source for the nodes at which the target departs from it."""
-        members, lender = [studies[k] for k in self.stacked], None
-        stack = combined(members) if members else None
-        together = combined([studies[0], *filter(None, [stack])])
-        search = searcher.afresh(together, self.best, _advice(sources, together))
-        solution = search.solution
-        if stack is not None:
-            solution = without_faint_terms(studies[0], stack, together, solution, searcher.constraints.required)
-        if self.departing.any():
-            lender = source_of(together, search)
-            solution = search_again(studies[0], solution, lender, self.departing, searcher)
-        return Transfer(solution, stack, members, ~self.departing & bool(members), sources, {}), lender
+    def _source(self, studies: dict[int, Statistics], best: Source, seed: int) -> Source:
+        statistics = combined([studies[k] for k in best.statistics.members])
+        return source_of(statistics, replace(self.free, seed=seed).afresh(statistics, best.solution))
 
-    def _weigh(
-        self,
-        searcher: Searcher,
-        studies: dict[int, Statistics],
-        sources: list[Source],
-        lender: Source | None,
-        drawn: Solution,
-    ) -> tuple[Solution, Floats]:
+    def _search(self, searcher: Searcher, studies: dict[int, Statistics], sources: list[Source]) -> Transfer:
+        best, stacked = self.best, self._stacked(studies)
+        together = combined([studies[0], *stacked])
+        solution = common = searcher.afresh(together, best.common, _advice(sources, together)).solution
+        if best.rates:
+            pair = studies[0], combined(stacked)
+            solution = departed(pair, common, best.solution, searcher, best.unit_doubt, best.rates).solution
+        lenders = [source.statistics for source in sources]
+        return replace(best, solution=solution, common=common, stacked=stacked, lenders=lenders, sources=sources)
+
+    def _weigh(self, searcher: Searcher, studies: dict[int, Statistics], drawn: Transfer) -> tuple[Solution, Floats]:
         """The best terms in the drawn order, and the chance of each term."""
-        stack = combined([studies[k] for k in self.stacked]) if self.stacked else None
-        together = combined([studies[0], *filter(None, [stack])])
-        solution, chances = searcher.weigh(together, drawn, self.best, _advice(sources, together))
-        if stack is None:
-            return solution, chances
-        solution = without_faint_terms(studies[0], stack, together, solution, searcher.constraints.required)
-        selected = solution.selected(together.terms)
-        chances = np.where(selected, chances, np.where(chances > 0.5, np.float32(FAINT_CHANCE), chances))
-        if lender is not None:
-            own, own_chances = searcher.weigh(studies[0], solution, self.best, _advice([lender], studies[0]))
-            selected[self.departing] = own.selected(together.terms)[self.departing]
-            chances[self.departing] = own_chances[self.departing]
-        return solution.selecting(selected), chances
+        best, stacked = self.best, self._stacked(studies)
+        together = combined([studies[0], *stacked])
+        common, chances = searcher.weigh(together, drawn.common, best.common, _advice(drawn.sources, together))
+        if not best.rates:
+            return common, chances
+        own = departed((studies[0], combined(stacked)), common, drawn.solution, searcher, best.unit_doubt, best.rates)
+        return own.solution, own.chances(chances, common.selected(together.terms))
+
+    def _stacked(self, studies: dict[int, Statistics]) -> list[Statistics]:
+        return [studies[study.members[0]] for study in self.best.stacked]
 
 
 def _advice(sources: Sequence[Source], statistics: Statistics) -> Advice | None:

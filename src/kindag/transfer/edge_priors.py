@@ -21,7 +21,8 @@ MAX_LOG_RATIO = 30.0
 EM_ROUNDS = 6
 MAX_STRAY, MIN_FLIPPED, MAX_SHARED = 0.25, 0.02, 0.99
 EXPECTED_SHARE, MAX_FLOOR = 0.125, 2.5
-TRIED_SOURCES, MIN_KEPT = 2, 0.2  # the orders of the closest sources are tried as starts too
+TRIED_SOURCES = 2  # the orders of the closest sources are tried as starts too
+MIN_KEPT = 0.15  # a source that has fewer of the target's terms than this matches them by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,6 @@ class PriorShift(NamedTuple):
     """How one source bears on a given target graph."""
 
     log_odds: Floats  # added to each term's prior
-    support: Floats  # per term of the target graph: the chance that the source has it too
     kept: float  # the share of the target's terms that the source has, beyond chance
 
 
@@ -57,8 +57,12 @@ def advice_of(
     """The sources' `Advice` to a search of these statistics."""
     shifts = [prior_shift(source, graph) for source in sources]
     closest = np.argsort([-shift.kept for shift in shifts], kind="stable")[:TRIED_SOURCES]
-    starts = [sources[k].solution for k in closest if shifts[k].kept > MIN_KEPT]
+    starts = [sources[k].solution for k in closest]
     return _shifted(cost, statistics, sources, shifts), starts
+
+
+def is_related(source: Source, graph: Solution) -> bool:
+    return prior_shift(source, graph).kept >= MIN_KEPT
 
 
 def prior_shift(source: Source, graph: Solution) -> PriorShift:
@@ -82,11 +86,9 @@ def prior_shift(source: Source, graph: Solution) -> PriorShift:
         )
         kept, flipped = max(kept, stray), max(flipped, stray, MIN_FLIPPED * kept)
         kept, flipped = (rate * min(MAX_SHARED / (kept + flipped), 1.0) for rate in (kept, flipped))
-    has = kept * source.forward + flipped * source.backward
-    with_term = has + (1 - kept - flipped)
+    with_term = kept * source.forward + flipped * source.backward + (1 - kept - flipped)
     log_odds = np.log(with_term / (stray * either + (1 - 2 * stray))) * comparable
-    support = (has / with_term * comparable)[graph.node, graph.term]
-    return PriorShift(log_odds, support, max(kept + flipped - 2 * stray, 0.0))
+    return PriorShift(log_odds, max(kept + flipped - 2 * stray, 0.0))
 
 
 def _shifted(cost: Floats, statistics: Statistics, sources: Sequence[Source], shifts: Sequence[PriorShift]) -> Floats:

@@ -61,5 +61,6 @@ def equations_of(pooled: Sequence[Pooled], noise: Floats, terms: Ints, design: D
         if design is not None and batch.own.size:
             own = np.array([own_covariance(design, *pair) for pair in zip(node, chosen, strict=True)])
             covariance = covariance + covariance @ (information @ own @ information - information) @ covariance
+        covariance = covariance + np.expand_dims(batch.doubt, -1) * np.eye(batch.own.size)
         equations.append(Equation(node, chosen, batch.coefficients, covariance, noise[batch.own.node]))
     return equations

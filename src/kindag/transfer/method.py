@@ -19,9 +19,10 @@ from kindag.transfer.drawer import SearchDrawer
 from kindag.transfer.modeller import Modeller
 from kindag.transfer.pooled_graph import pooled_graph, with_records, without_unsupported_slopes
 from kindag.transfer.rival_factors import rival_factors
-from kindag.transfer.stacking import Transfer, transfer
+from kindag.transfer.stacking import sources_of, stacks_of
 from kindag.transfer.study_fit import StudyFit, fit_study
 from kindag.transfer.study_model import StudyModel
+from kindag.transfer.transfer import Transfer, transfer
 from kindag.transfer.unrecorded import mark_confounded
 
 # The share of the restarts in each stage: of the final search, and of the separate fits that transfer starts from.
@@ -47,11 +48,10 @@ class Search:
         shaped = ~np.isin(variables, designs.shapeless)
         final, first = (tuple(self.restarts * share for share in shares) for shares in STAGES)
         searcher = Searcher(constraints.permuted(variables), shaped, self.penalty, final, self.seed, deadline)
-        quick = replace(searcher, stages=first)
-        free = replace(quick, constraints=Constraints.none(len(variables)))
+        free = replace(searcher, stages=first, constraints=Constraints.none(len(variables)))
 
         members = [0, *(1 + k for k in study_order([design.study for design in designs.auxiliary]))]
-        modeller = Modeller(quick if designs.auxiliary else searcher, free, variables, self.hidden, self.nonlinear)
+        modeller = Modeller(searcher, free, variables, self.hidden, self.nonlinear)
         model, *others = models = modeller.models(designs, members, self.n_jobs)
         searcher, free = replace(searcher, denoise=True), replace(free, denoise=True)
         auxiliary = tuple(others[k].adjusted_design(variables) for k in np.argsort(members[1:]))
@@ -59,11 +59,13 @@ class Search:
 
         terms = designs.target.terms.permuted(variables)
         separate = mark_confounded(model.fit, [other.fit for other in others], designs.all, terms)
-        result = transfer(model.fit, separate, searcher, free, self.n_jobs)
-        if (supported := without_unsupported_slopes(result, designs, variables)) is not None:
+        stack, *rest = stacks_of(model.fit, separate)
+        lenders = list(zip(rest, sources_of(rest, free, self.n_jobs), strict=True))
+        result = transfer(stack, lenders, searcher)
+        if (supported := without_unsupported_slopes(result.solution, result.donors, designs, variables)) is not None:
             strict = replace(searcher, candidates=supported)
-            own_fit = fit_study(strict, model.fit.statistics, model.fit.solution)
-            result = transfer(own_fit, separate, strict, free, self.n_jobs)
+            stack[0] = stack[0]._replace(fit=fit_study(strict, model.fit.statistics, model.fit.solution))
+            result = transfer(stack, lenders, strict)
         found = _Found(modeller, models, separate, result, designs, replace(searcher, stages=(0.0,)), free)
         return Outcome(*found.best, found.drawer, found.refit, MOST_DRAWS)
 
@@ -104,8 +106,10 @@ class _Found:
         if len(model.factors.slab) and model.factors.shared is None:
             model = self.modeller.refitted(model, solution)
             designs = replace(designs, target=model.adjusted_design(variables))
-        graph, credit = pooled_graph(model.fit.statistics, self.result._replace(solution=solution), designs, variables)
-        fit = with_records(Fit(graph), credit, self.separate, designs, variables) if self.separate else Fit(graph)
+        result = replace(self.result, solution=solution)
+        found = pooled_graph(model.fit.statistics, result, designs, variables)
+        graph = found.graph
+        fit = with_records(found, result, self.separate, designs, variables) if self.separate else Fit(graph)
         if (asked := self.modeller.hidden) and asked > len(graph.loadings):
             fit = fit.noted(f"The data can carry only {len(graph.loadings)} of the {asked} hidden factors asked for.")
         finished = solution.finished and all(other.solution.finished for other in self.separate)

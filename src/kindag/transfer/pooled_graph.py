@@ -1,13 +1,17 @@
 """The target's Graph once its terms are chosen: pooled weights, noise, and who helped."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from kindag.arrays import Bools, Ints
-from kindag.model.borrowing import with_borrowing, with_helpers
+from kindag.arrays import Bools, Floats, Ints
+from kindag.model.borrowing import with_borrowing
+from kindag.model.edge_lookup import find_edges
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
+from kindag.model.records import OwnEvidence
 from kindag.model.similarity import similarities
 from kindag.scores.assembly import assemble_graph
 from kindag.scores.design import Designs
@@ -15,57 +19,86 @@ from kindag.scores.effective_rows import undeclared_share
 from kindag.scores.slope_tests import supported_terms
 from kindag.scores.standard_errors import needs_own_covariance
 from kindag.scores.statistics import Statistics
-from kindag.transfer.credit import Credit, credit_of
+from kindag.search.solution import Solution
+from kindag.transfer.credit import Credit, credit_of, named
 from kindag.transfer.equations import equations_of, noise_on_new_rows, own_noise
-from kindag.transfer.heterogeneity import pooled_noise, weight_spread
+from kindag.transfer.hierarchy import fit_hierarchy
+from kindag.transfer.noise import pooled_noise
 from kindag.transfer.pooling import pool
-from kindag.transfer.stacking import Transfer
 from kindag.transfer.study_fit import StudyFit
+from kindag.transfer.transfer import Transfer
+from kindag.transfer.weights import StudyWeights
+
+
+class PooledGraph(NamedTuple):
+    graph: Graph  # `borrowed` marks every study that has the edge
+    credit: Credit
+    edge: Ints  # per term
+
+    def by_edge(self, per_term: Floats | Bools) -> Floats:
+        sums = np.zeros((len(self.graph.source), *per_term.shape[:-1]))
+        np.add.at(sums, self.edge, per_term.T)
+        return sums.T
 
 
 def pooled_graph(
     target: Statistics, result: Transfer, designs: Designs, variables: Ints, rough: bool = False
-) -> tuple[Graph, Credit]:
+) -> PooledGraph:
     """A `rough` graph's covariances count effective rows, and not each node's subjects and gaps."""
     solution, design = result.solution, designs.target
-    spread = weight_spread([target, *result.members], solution) if result.stack else None
-    pooled, weights = pool(target, result.donors, solution, spread)
+    weights = StudyWeights.of([target, *result.donors], solution)
+    hierarchy = fit_hierarchy(weights, result.unit_doubt) if result.donors else None
+    pooled = pool(weights, hierarchy)
     noise = own_noise(target, pooled)
-    if result.stack:
-        noise = pooled_noise(noise, target, result.members, result.stack, solution)
+    if result.stacked:
+        noise = pooled_noise(noise, target, result.stacked, solution)
     factors = design.factors
     loadings = factors.acts[variables].sum(1) if factors and factors.shared is None else np.zeros(len(variables))
     noise = noise_on_new_rows(noise, target, pooled, undeclared_share(design.study), loadings)
     exact = design if needs_own_covariance(design) and not rough else None
     equations = equations_of(pooled, noise, design.terms.permuted(variables), exact)
     graph = assemble_graph(designs.encoding, design, equations)
-    credit = credit_of(result, len(designs.auxiliary), weights)
-    edges = variables[target.terms.parent[solution.term]], variables[solution.node]
-    return with_helpers(graph, [other.study.name for other in designs.auxiliary], *edges, credit.helped), credit
+    edge = find_edges(graph, variables[weights.parent], variables[solution.node])
+    found = PooledGraph(graph, credit_of(weights, hierarchy, len(designs.auxiliary)), edge)
+    names = tuple(other.study.name for other in designs.auxiliary)
+    return found._replace(graph=replace(graph, borrowed=found.by_edge(found.credit.has).T > 0, study_names=names))
 
 
-def with_records(fit: Fit, credit: Credit, others: Sequence[StudyFit], designs: Designs, variables: Ints) -> Fit:
-    separate, back = sorted(others, key=lambda other: other.statistics.members), np.argsort(variables)
+def with_records(
+    found: PooledGraph, result: Transfer, others: Sequence[StudyFit], designs: Designs, variables: Ints
+) -> Fit:
+    separate, credit, p = sorted(others, key=lambda other: other.statistics.members), found.credit, len(variables)
     graphs = []
     for (statistics, solution, _), design in zip(separate, designs.auxiliary, strict=True):
-        alone = pool(statistics, (), solution)[0]
+        alone = pool(StudyWeights.of([statistics], solution), None)
         equations = equations_of(alone, own_noise(statistics, alone), design.terms.permuted(variables))
         graphs.append(assemble_graph(designs.encoding, design, equations))
-    alike = similarities(fit.graph, graphs, [design.study.present for design in designs.auxiliary])
+    own, evidence = found.by_edge(credit.own), found.by_edge(credit.evidence)
+    graph = replace(found.graph, borrowed=named(own, evidence).T)
+    fit = Fit(graph, own_evidence=OwnEvidence((own + 1e-12) / (own + evidence.sum(0) + 1e-12)))
+
+    node = variables[result.solution.node]
+    structure, weights = (
+        np.array([np.bincount(node, row, p) for row in part]) / np.maximum(np.bincount(node, minlength=p), 1)
+        for part in (credit.has, credit.weights)
+    )
+    alike = similarities(graph, graphs, [design.study.present for design in designs.auxiliary])
     sizes = [other.statistics.effective_rows for other in separate]
-    return with_borrowing(fit, credit.structure[:, back], credit.weights[:, back], sizes, alike, credit.stacked)
+    stacked = np.isin(1 + np.arange(len(separate)), [k for study in result.stacked for k in study.members])
+    return with_borrowing(fit, structure, weights, sizes, alike, stacked)
 
 
-def without_unsupported_slopes(result: Transfer, designs: Designs, variables: Ints) -> Bools | None:
+def without_unsupported_slopes(
+    graph: Solution, helpers: Sequence[Statistics], designs: Designs, variables: Ints
+) -> Bools | None:
     """The terms that remain candidates once slopes have been judged by subjects, or None if all slopes pass."""
-    graph, is_slope = result.solution, designs.target.terms.modifier > 0
+    is_slope = designs.target.terms.modifier > 0
     if not is_slope[graph.term].any():
         return None
-    terms = designs.target.terms.permuted(variables)
-    candidates, helped = np.tile(~is_slope, (len(variables), 1)), credit_of(result, len(designs.auxiliary)).helped
+    terms, candidates = designs.target.terms.permuted(variables), np.tile(~is_slope, (len(variables), 1))
+    studies = [designs.all[k] for k in (0, *(k for helper in helpers for k in helper.members))]
     for node in np.unique(graph.node[is_slope[graph.term]]):
         chosen = graph.term[graph.node == node]
-        helpers = [designs.auxiliary[k] for k in np.flatnonzero(helped[graph.node == node].any(0))]
-        supported = supported_terms([designs.target, *helpers], int(terms[node]), terms[chosen])
+        supported = supported_terms(studies, int(terms[node]), terms[chosen])
         candidates[node, chosen] |= np.isin(terms[chosen], supported)
     return None if candidates[graph.node, graph.term].all() else candidates

@@ -15,8 +15,8 @@ from kindag.search.estimates import unmixing
 from kindag.search.factor_starts import principal_factors
 from kindag.search.hidden_factors import FactorSearch
 from kindag.search.searcher import Searcher
-from kindag.transfer.agreement import align
 from kindag.transfer.study_model import StudyModel
+from kindag.transfer.units import units_of
 
 NOISE_STEPS = 8
 
@@ -30,7 +30,7 @@ def shared_factors(
     for place, model in enumerate(models[1:], 1):
         comparable = np.array_equal(model.statistics.present, target.statistics.present)
         if comparable and (len(model.factors.slab) or len(target.factors.slab)) and not len(model.design.study.totals):
-            scale = align(*(m.fit._replace(statistics=m.statistics) for m in (target, model)))[0]
+            scale = units_of(*(m.fit._replace(statistics=m.statistics) for m in (target, model))).factors
             if _predicts(model, scale, target, searcher):
                 units[place] = scale
     if len(units) == 1 or len(target.design.study.totals):

@@ -1,6 +1,6 @@
 """The graph of one study or stack, with or without other studies as sources of a prior."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,10 @@ class StudyFit(NamedTuple):
     statistics: Statistics
     solution: Solution
     source: Source | None
+
+
+def largest(fits: Iterable[StudyFit]) -> StudyFit:
+    return max(fits, key=lambda fit: fit.statistics.effective_rows)
 
 
 def fit_study(

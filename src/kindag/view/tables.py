@@ -55,6 +55,8 @@ def edge_table(fit: Fit) -> pd.DataFrame:
         more["probability"] = fit.probabilities.links(graph.source, graph.target)
         for feature, chances in zip(graph.encoding.covariates, fit.probabilities.slopes.T, strict=True):
             more[f"probability_{feature.name}"] = chances
+    if fit.own_evidence is not None:
+        more["own_evidence"] = fit.own_evidence.share
     return pd.concat([pd.DataFrame(columns), edge_uncertainty(fit), pd.DataFrame(more)], axis=1)
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from kindag.analysis.draws.bias import borrowing_bias
 from kindag.analysis.draws.consensus import consensus, with_probabilities
 from kindag.analysis.draws.running import FEWEST, Drawn, DrawPlan, run_draws
 from kindag.analysis.fitting import best_graph
@@ -15,7 +14,7 @@ from kindag.data.resampling import MIN_SUBJECTS
 from kindag.model.draws import Draws, Predictor, Probabilities
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
-from kindag.model.records import BorrowingBias, Resampling, from_rows
+from kindag.model.records import Resampling, from_rows
 from kindag.scores.design import Designs
 from kindag.scores.likelihood import row_freedom
 from kindag.search.outcome import Outcome
@@ -39,9 +38,6 @@ def with_draws(outcome: Outcome, constraints: Constraints, plan: DrawPlan, keep_
         fit, designs = consensus(outcome, drawn.average, constraints)
 
     graph, graphs = fit.graph, [_shortened(graph) for graph in drawn.graphs]
-    least, bias = graph.covariance.copy(), borrowing_bias(graph, designs.target) if graph.borrowed.any() else None
-    if bias is not None:
-        least[:, 0, 0] += bias**2
     number = np.repeat(np.arange(len(graphs)), [len(own.source) for own in graphs])
     source, target, coefficients = (
         np.concatenate([vars(own)[name] for own in graphs]) for name in ("source", "target", "coefficients")
@@ -49,12 +45,11 @@ def with_draws(outcome: Outcome, constraints: Constraints, plan: DrawPlan, keep_
     schemes = zip(designs.all, drawn.schemes, strict=True)
     return replace(
         fit,
-        draws=Draws(number, source, target, np.concatenate(drawn.decided), coefficients, least),
+        draws=Draws(number, source, target, np.concatenate(drawn.decided), coefficients, graph.covariance),
         predictor=None if keep_best else _predictor(graphs[:PREDICTORS], graph, designs),
         resampling=from_rows(
             Resampling, [(d.study.name, s.unit, s.n_units, s.n_kept, len(graphs)) for d, s in schemes]
         ),
-        borrowing_bias=None if bias is None else BorrowingBias(bias),
     ).noted(*_notes(drawn, designs)), designs
 
 
