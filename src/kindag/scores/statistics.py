@@ -31,6 +31,7 @@ class Statistics:
     observed_share: float  # of the information on a typical edge
     pair_information: Floats  # variables x variables, or one for all: that on each edge, against the typical one
     counting: Floats  # per variable: the part of its sum of squares that is Poisson noise
+    scale: Floats  # per variable: its standard deviation with the main effects and any factors still in it
     usable: Bools  # per term
     confounded: Bools  # per node: it depends on a covariate that this study did not record
     n_series: int  # subjects with a long series; 0 if the rows are not series
@@ -107,6 +108,7 @@ class Statistics:
             rows=self.rows * per_row,
             uncertainty=self.uncertainty * per_row**2,
             counting=self.counting * factors**2,
+            scale=self.scale * factors,
         )
 
 
@@ -139,6 +141,7 @@ def statistics_of(design: Design, variables: Ints, member: int = 0) -> Statistic
         observed_share=design.observed_share,
         pair_information=information,
         counting=(counting * study.spreads**2)[variables] * present * design.effective_rows,
+        scale=study.spreads[variables],
         usable=varies[terms.modifier] & present[terms.parent] & (gram.diagonal() > 0),
         confounded=np.zeros(len(variables), bool),
         n_series=len(np.unique(series)),
@@ -171,6 +174,7 @@ def combined(parts: Sequence[Statistics]) -> Statistics:
         pair_information=np.asarray(sum(part.pair_information * part.effective_rows for part in parts))
         / effective_rows,
         counting=np.sum([part.counting for part in parts], axis=0),
+        scale=np.sqrt(np.average([part.scale**2 for part in parts], 0, sizes)),
         usable=np.any([part.usable for part in parts], axis=0),
         confounded=np.any([part.confounded for part in parts], axis=0),
         n_series=sum(part.n_series for part in parts),

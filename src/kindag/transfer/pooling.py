@@ -38,6 +38,7 @@ def pool(weights: StudyWeights, hierarchy: Hierarchy | None) -> list[Pooled]:
     pooled = []
     for size, (own, place) in enumerate(zip(weights.batches[0], weights.places, strict=True)):
         information = own.block / weights.noise[0, own.node, None, None]
+        information /= 1.0 if hierarchy is None else weights.studies[0].tolerance
         moment = times(information, own.coefficients)
         if hierarchy is None or not own.size:
             pooled.append(Pooled(own, information, information, moment))

@@ -49,5 +49,8 @@ def rival_factors(models: Sequence[StudyModel], solution: Solution, searcher: Se
     costs = np.array([m.cost if chooser.least else chooser.whole_cost(m.solution, m.fit.factors) for m in found])
     gain = max(chooser.bare(solution).cost - found[0].cost, 0.0)
     shares = softmax(-np.maximum(costs - costs[0], 0) / (LEVEL_NATS + LEVEL_SHARE * gain))
-    rivals = [model.fit.factors for model in found[1:]]
-    return Rivals([{}, *(in_each_study(rival, joint, units) if units else {0: rival} for rival in rivals)], shares)
+    rivals = [
+        in_each_study(rival, target.statistics, joint, units, searcher) if units else {0: rival.fit.factors}
+        for rival in found[1:]
+    ]
+    return Rivals([{}, *rivals], shares)

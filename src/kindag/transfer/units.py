@@ -30,7 +30,7 @@ def units_of(target: StudyFit, study: StudyFit) -> Units:
     ours, theirs = target.statistics, study.statistics
     both, p = ours.present & theirs.present, ours.n_variables
     if ours.n_series:  # which have been standardised, and have no units of their own
-        return Units(ours.spread / theirs.spread, np.zeros(p))
+        return Units(ours.scale / theirs.scale, np.zeros(p))
     weights = StudyWeights.of([ours, theirs], largest([target, study]).solution)
     ratio = np.where(both, np.log(weights.noise[0] / weights.noise[1]) / 2, np.nan)
     overall = float(np.nanmedian(ratio)) if both.any() else 0.0

@@ -43,7 +43,7 @@ class StudyWeights:
             able[graph.node[~study.present[parent]]] = False
             # A variance that rests on few rows is itself uncertain.
             freedom = np.maximum(study.free_rows - sizes[graph.node], 3)
-            variance[k] *= noise[k, graph.node] * freedom / (freedom - 2)
+            variance[k] *= noise[k, graph.node] * freedom / (freedom - 2) * study.tolerance
             variance[k, ~(able[graph.node] & study.usable[graph.term])] = np.inf
 
         seen, rows = np.isfinite(variance), np.array([study.effective_rows for study in studies])

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit, softmax
 
 from kindag.analysis.directions.reversal import weigh_edges
 from kindag.arrays import Bools, Floats, Ints
@@ -24,11 +25,13 @@ FITTED_LESS_REVERSED = np.array([1.0, 1.0, -1.0, -1.0])  # over the kernel's fou
 # Dependence between an edge's residuals is about chi-squared with three degrees of freedom if the model holds.
 CHANCE_ONE_EDGE, CHANCE_MEDIAN = 14.0, 5.0
 HARMLESS_DEPENDENCE = 0.01  # per row: a correlation of 0.1
+TURNED = np.geomspace(1e-12, 0.5, 100)  # the shares of edges that other studies may have reversed
 DOUBT = 5.0  # nats of shape evidence that each further unit of dependence is taken to be able to fake
 
 
 class DirectionEvidence(NamedTuple):
     direct: Floats  # per edge: from shape, slopes and curves, for the fitted direction against its reverse
+    ceiling: Floats  # per edge: the most that it can be worth, given how often the other studies point the other way
     shaped: Bools  # per edge: shape counts for it in some study
     support: Floats  # per edge: that it exists
     squared_t: Floats  # per edge: of its terms together
@@ -106,9 +109,17 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
     totals = (cheapest_through(steps, running_totals(steps, costs)) for costs in (step_shape[0], step_shape.sum(0)))
     stretch = np.full(n_edges, np.inf)
     stretch[step_layout.edge] = _led_by_target(*totals)
-    return DirectionEvidence(
-        direct, (shape != 0).sum(0) > 0, support.sum(1), squared_t.sum(1), stretch, rows, edge, neighbour, independence
-    )
+    borrowed, ceiling = graph.borrowed.any(1), np.full(n_edges, np.inf)
+    ceiling[borrowed] = own[borrowed] + _odds_of_agreeing(own[borrowed], (pooled - own)[borrowed])
+    of_edges = direct, ceiling, (shape != 0).any(0), support.sum(1), squared_t.sum(1), stretch, rows
+    return DirectionEvidence(*of_edges, edge, neighbour, independence)
+
+
+def _odds_of_agreeing(own: Floats, others: Floats) -> float:
+    """In nats, that an edge has the same direction in the target as in the other studies."""
+    agree, differ = np.logaddexp(own + others, 0), np.logaddexp(own, others)
+    fits = np.logaddexp(np.log1p(-TURNED[:, None]) + agree, np.log(TURNED[:, None]) + differ).sum(1)
+    return float(-logit(softmax(fits) @ TURNED))
 
 
 def _led_by_target(own: Floats, pooled: Floats) -> Floats:

@@ -56,6 +56,7 @@ def judge(graph: Graph, designs: Designs, constraints: Constraints) -> Verdict:
     evidence = gather_evidence(graph, designs, constraints)
     support = np.where(constraints.required[graph.source, graph.target], np.inf, evidence.support)
     known = evidence._replace(direct=np.where(given, np.inf, evidence.direct), support=support)
+    known = known._replace(stretch=np.minimum(known.stretch, np.where(given, np.inf, known.ceiling)))
     # All evidence is weighed given the rest of the graph, so it is worth less the more of that is refuted.
     strengths, doubt = _strengths(graph, known), np.log1p(np.exp(DECISIVE) * np.mean(known.direct <= -DECISIVE))
     return Verdict(strengths - np.clip(strengths, 0, doubt), possible_artefacts(graph, evidence) & ~given)
