@@ -204,3 +204,10 @@ def test_fifty_patients_predict_proteins_as_well_as_a_shrunken_matrix(shared_dat
             kindag.learn(table[:50], n_jobs=1).score(table[50:]) - LedoitWolf().fit(table[:50]).score(table[50:])
         )
     assert np.mean(leads) > 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_that_repeat_make_no_edges_and_no_factors(seed):
+    rng = np.random.default_rng(seed)
+    dag = kindag.learn(rng.normal(size=(60, 60))[rng.integers(60, size=60)], n_jobs=1)
+    assert len(dag.edges) <= 2 and not len(dag.loadings)

@@ -59,6 +59,15 @@ class Study:
         squares = total / np.maximum(self.observed_shares * self.n_rows, 1)
         return np.sqrt(np.where(squares > 0, squares, 1.0))
 
+    @cached_property
+    def repeats(self) -> Ints:
+        """How often each distinct row occurs. Rows of few values repeat by chance, and each counts as distinct."""
+        keys = np.einsum("ij,j->i", self.values, np.sin(1.0 + np.arange(self.values.shape[1])))
+        counts = np.unique(keys, return_counts=True)[1]
+        if len(counts) < self.n_rows and any(len(np.unique(column)) > 0.9 * len(counts) for column in self.values.T):
+            return counts
+        return np.ones(self.n_rows, int)
+
     def means(self, rows: Ints | Bools | slice = slice(None)) -> Floats:
         """Of the observed cells in these rows, or zero if there are none."""
         if self.missing is None:

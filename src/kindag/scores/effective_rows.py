@@ -1,4 +1,4 @@
-"""How many independent rows a study is worth when rows repeat within subjects."""
+"""How many independent rows a study is worth when rows repeat, exactly or within subjects."""
 
 import numpy as np
 
@@ -24,13 +24,9 @@ def undeclared_share(study: Study) -> float:
 
 def independent_share(study: Study) -> float:
     """One over the design effect: how much less a correlation would vary if all rows were independent."""
-    subjects = study.subject_rows()
-    if not subjects or len(subjects) == study.n_rows:
-        return 1.0
-    values = _whitened(study.values)
-    if values.shape[1] < 2:
-        return 1.0
-    effects = [1.0]
+    subjects, effects = study.subject_rows(), [float(study.repeats @ study.repeats / study.n_rows)]
+    if not subjects or len(subjects) == study.n_rows or (values := _whitened(study.values)).shape[1] < 2:
+        return 1 / effects[0]
     if study.series:
         effects.append(_serial_effect(values, subjects))
     if len(subjects) > 1:
