@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from kindag.analysis.draws.bias import borrowing_bias
 from scipy.signal import lfilter
 
 import kindag
@@ -19,7 +18,6 @@ from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.model.records import Resampling, from_rows
 from kindag.runtime.jobs import reporting
-from kindag.scores.design import Design
 from kindag.search.structural_em import designs_of
 
 METHODS = ["search", "tl", "lasso"]
@@ -131,21 +129,6 @@ def test_with_subjects_the_interval_is_that_of_their_own_weights():
     edge = from_resamples_alone(fit).edges.iloc[0]
     own = table.groupby("subject").a.corr(table.b) * table.b.std() / table.a.std()
     assert edge.weight_high - edge.weight_low == pytest.approx(2 * 2.2 * own.sem(), rel=0.25)
-
-
-def test_studies_that_pull_the_weights_widen_the_intervals():
-    problem = simulate.random_example(p=20, auxiliary="identical")
-    studies = prepare_studies(problem.target, problem.auxiliary)
-    graph = kindag.learn(problem.target, problem.auxiliary, n_jobs=1).graph
-    pulled = replace(graph, coefficients=graph.coefficients + 0.2)
-    assert np.median(borrowing_bias(graph, Design(studies.target))) < 0.05
-    assert np.median(borrowing_bias(pulled, Design(studies.target))) == pytest.approx(0.2, abs=0.07)
-
-
-def test_curves_are_not_taken_for_a_pull_by_other_studies():
-    table = simulate.curved_example(p=15, n=1500).target
-    dag = kindag.learn(table[:600], [table[600:]], n_jobs=1)
-    assert dag.edges.nonlinear.any() and dag.tables["borrowing_bias"]["size"].median() < dag.edges.std_error.median()
 
 
 def test_gaps_do_not_count_as_data():

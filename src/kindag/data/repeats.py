@@ -54,8 +54,8 @@ def _repeats(study: Study, other: Study) -> bool:
     if study.n_rows != other.n_rows or (study.present & ~other.present).any():
         return False
     # Rows of few values have no twins, as they repeat anyway. In the same order they still show.
-    in_order = np.allclose(*(np.abs(_standardised(x, x)) for x in (study.values, other.values * study.present)))
-    return in_order or bool(shared_rows(study.values, other.values, study.present).mean() > 0.9)
+    ours, theirs = (np.abs(_standardised(x, x)) for x in (study.values, other.values * study.present))
+    return np.allclose(ours, theirs) or bool(shared_rows(study.values, other.values, study.present).mean() > 0.9)
 
 
 def _shapes(values: Floats) -> Floats:
