@@ -5,6 +5,8 @@ from .api.comparison import compare_groups as compare_groups
 from .api.covariate_lasso import CovariateLasso as CovariateLasso
 from .api.dag import DAG as DAG
 from .api.dag import load as load
+from .api.each import Graphs as Graphs
+from .api.each import learn_each as learn_each
 from .api.evaluation import evaluate as evaluate
 from .api.layer_peeling import LayerPeeling as LayerPeeling
 from .api.learn import learn as learn

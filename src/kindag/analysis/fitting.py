@@ -18,9 +18,12 @@ class Algorithm(Protocol):
 
 
 def fit_graph(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> Outcome:
-    if designs.target.gaps is not None:
-        constraints = constraints.forbidding(never_together(designs.target.study))
-    return algorithm(designs, constraints)
+    return algorithm(designs, with_observed_pairs(constraints, designs))
+
+
+def with_observed_pairs(constraints: Constraints, designs: Designs) -> Constraints:
+    target = designs.target
+    return constraints if target.gaps is None else constraints.forbidding(never_together(target.study))
 
 
 def best_graph(outcome: Outcome, constraints: Constraints) -> Fit:

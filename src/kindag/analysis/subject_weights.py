@@ -1,28 +1,40 @@
 """Each subject's own weights on the fitted graph."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kindag.arrays import Floats, Ints
+from kindag.data.resampling import subsample
 from kindag.data.studies import Study
 from kindag.errors import InputError
 from kindag.model.graph import Graph
 from kindag.regression.least_squares import regress_last
 from kindag.scores.design import Design
+from kindag.scores.effective_rows import independent_share
 from kindag.scores.likelihood import factor_scores
 
 
-def subject_weights(graph: Graph, study: Study) -> pd.DataFrame:
-    """Subjects x edges, in the data's units: least squares on each subject's rows alone, so rows are independent.
+class OwnEquations(NamedTuple):
+    weights: Floats  # per edge, at the subject's mean covariates
+    errors: Floats  # as if the rows were independent
+    noise: Floats  # per node, as a standard deviation
+
+
+def subject_weights(graph: Graph, study: Study, std_errors: bool = False) -> pd.DataFrame:
+    """Subjects x edges, in the data's units: least squares on each subject's rows alone, or its standard errors.
 
     A weight is missing where the subject has too few rows for the node, or a constant or absent variable at either end.
     """
     if study.subjects is None:
         raise InputError("Weights by subject need a graph fitted with subject= (--subject), and that column.")
     names, groups = graph.variables, study.subject_rows()
-    weights = np.array([own_equations(graph, study.take(rows))[0] for rows in groups])
+    found = (own_equations(graph, study.take(rows)) for rows in groups)
+    weights = np.array([own.errors if std_errors else own.weights for own in found])
+    if std_errors:
+        weights /= np.sqrt([independent_share(subsample(study, rows)) for rows in groups])[:, None]
     return pd.DataFrame(
         weights / graph.standardising,
         index=pd.Index([study.subject_ids[study.subjects[rows[0]]] for rows in groups], name=graph.encoding.subject),
@@ -30,11 +42,8 @@ def subject_weights(graph: Graph, study: Study) -> pd.DataFrame:
     )
 
 
-def own_equations(graph: Graph, subject: Study) -> tuple[Floats, Floats]:
-    """The weights at the subject's mean covariates, and each node's noise as a standard deviation.
-
-    Slopes enter only for covariates that vary within the subject. The graph's hidden factors are held fixed.
-    """
+def own_equations(graph: Graph, subject: Study) -> OwnEquations:
+    """Slopes enter only for covariates that vary within the subject. The graph's hidden factors are held fixed."""
     observed = np.ma.masked_array(subject.values, False if subject.missing is None else subject.missing)
     varying, p = np.ma.filled(np.ma.ptp(observed, axis=0) > 0, False), len(graph.variables)
     subject = replace(
@@ -48,7 +57,7 @@ def own_equations(graph: Graph, subject: Study) -> tuple[Floats, Floats]:
     slots[:, 0] = True
     slots &= varying[graph.source, None]
 
-    whole, weights, noise = Design(subject), np.full(len(graph.source), np.nan), np.full(p, np.nan)
+    whole, (weights, errors), noise = Design(subject), np.full((2, len(graph.source)), np.nan), np.full(p, np.nan)
     for node in np.flatnonzero(varying):
         incoming = np.flatnonzero(graph.target == node)
         slot, member = np.nonzero(slots[incoming].T)
@@ -58,7 +67,8 @@ def own_equations(graph: Graph, subject: Study) -> tuple[Floats, Floats]:
             weights[incoming[member[slot == 0]]] = fit.coefficients[slot == 0]
             if design.free_rows > fit.size:
                 noise[node] = np.sqrt(fit.residual_sum / (design.free_rows - fit.size))
-    return weights, noise
+                errors[incoming[member[slot == 0]]] = noise[node] * np.sqrt(fit.inverse.diagonal()[slot == 0])
+    return OwnEquations(weights, errors, noise)
 
 
 def complete_design(design: Design, terms: Ints) -> tuple[Design | None, Ints]:

@@ -148,11 +148,11 @@ class DAG:
 
         return sample(self.graph, n, do, covariates, seed)
 
-    def subject_weights(self, table: Any) -> pd.DataFrame:
-        """Each subject's own weights on this graph: one row per subject of `table`, one column per edge."""
+    def subject_weights(self, table: Any, std_errors: bool = False) -> pd.DataFrame:
+        """Each subject's own weights on this graph, or their standard errors: a row per subject, a column per edge."""
         from kindag.analysis.subject_weights import subject_weights
 
-        return subject_weights(self.graph, encode_new_rows(self.graph, table))
+        return subject_weights(self.graph, encode_new_rows(self.graph, table), std_errors)
 
     def plot(self, **options: Any) -> "Figure":
         """The graph by layers. The options are `min_weight`, `min_stability`, `around` (a node) and `ax`."""

@@ -1,9 +1,11 @@
 """kindag fit"""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from kindag.cli import options
+from kindag.errors import InputError
 
 
 def add_parser(commands: Any) -> None:
@@ -19,6 +21,14 @@ def add_parser(commands: Any) -> None:
     add("-o", "--output", metavar="OUT", required=True, help="the folder for the results")
     add("--coordinates", metavar="FILE", help="the regions' x, y and z, for brain views in the report")
     add("--cross-validate", action="store_true", help="compare held-out likelihood with the target alone and stacking")
+    add(
+        "--each",
+        nargs="?",
+        const="study",
+        metavar="study|subject",
+        choices=("study", "subject"),
+        help="learn every study's own graph, or every subject's, and the common one",
+    )
     options.add_data_options(parser)
     options.add_method_options(parser)
     parser.set_defaults(run=run)
@@ -28,6 +38,10 @@ def run(args: argparse.Namespace) -> None:
     from kindag.writing.outputs import check_outputs, result_paths
 
     check_outputs(result_paths(args.output), [args.target, *args.auxiliary, *options.input_paths(args)])
+
+    if args.each:
+        _run_each(args)
+        return
 
     from kindag.api.learn import learn
     from kindag.view.terminal import fit_text
@@ -45,6 +59,24 @@ def run(args: argparse.Namespace) -> None:
     write_results(fit, args.output, args.coordinates)
     print(fit_text(fit), end="\n\n")
     options.print_written(result_paths(args.output))
+
+
+def _run_each(args: argparse.Namespace) -> None:
+    from kindag.api.each import learn_each
+    from kindag.reading.sources import read_each
+    from kindag.writing.each_files import MODELS, each_paths
+
+    for flag, given in (("--target", args.target_study), ("--cross-validate", args.cross_validate)):
+        if given:
+            raise InputError(f"{flag} is for one study's graph, and does not go with --each.")
+    roles = [*args.covariates, *args.adjust, *filter(None, [args.subject])]
+    studies = read_each([args.target, *args.auxiliary], args.study_column, **options.file_options(args), keep=roles)
+    if args.coordinates:
+        _check_coordinates(args, next(iter(studies.values())))
+    graphs = learn_each(studies, "subject" if args.each == "subject" else None, **options.learn_arguments(args))
+    graphs.write(args.output, args.coordinates)
+    print(graphs, end="\n\n")
+    options.print_written([*each_paths(args.output), f"{len(graphs):,} models in {Path(args.output, MODELS)}"])
 
 
 def _check_coordinates(args: argparse.Namespace, target: Any) -> None:

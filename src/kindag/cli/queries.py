@@ -45,7 +45,8 @@ def add_parser(commands: Any) -> None:
     add("--do", **options.ASSIGNMENTS, help="hold a variable at a value; may be repeated")
     add("--seed", type=int, default=0, metavar="N")
 
-    command("subjects", _subjects, "estimate each subject's own weights on a model's graph")
+    add = command("subjects", _subjects, "estimate each subject's own weights on a model's graph")
+    add("--std-errors", action="store_true", help="give the weights' standard errors in their place")
     command("factors", _factors, "estimate the hidden factors of each row of a table")
     command("score", _score, "print the mean log-likelihood per row of new data")
 
@@ -84,7 +85,7 @@ def _sample(args: argparse.Namespace) -> None:
 
 def _subjects(args: argparse.Namespace) -> None:
     dag = _model(args)
-    _deliver(dag.subject_weights(_data(args, dag)).reset_index(), dag, args)
+    _deliver(dag.subject_weights(_data(args, dag), args.std_errors).reset_index(), dag, args)
 
 
 def _factors(args: argparse.Namespace) -> None:

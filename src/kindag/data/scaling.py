@@ -78,5 +78,6 @@ def build_study(
         centred.subject_spread,
         raw.rows,
         raw.totals / scale,
+        centred.centre,
         np.array([shares.get(names.get(name, ""), 0.0) for name in raw.variables]) if shares else None,
     )

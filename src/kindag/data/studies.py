@@ -31,6 +31,7 @@ class Study:
     table_rows: Ints | None = None  # per row, its position in the table that it came from
     # For each total that the rows have been divided by: how the variables would move with it. Zero outside its parts.
     totals: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    centre: Floats | None = None  # what the values were centred on, in the data's units
     counting_shares: Floats | None = None  # for transformed counts: the Poisson part of each variable's variance
 
     @property

@@ -21,6 +21,8 @@ from kindag.reading.table import Table, describe
 from kindag.reading.transforms import transform_tables
 from kindag.reading.transposing import transpose_table
 
+ANY_STUDY = object()
+
 
 def read(
     source: Any,
@@ -107,6 +109,14 @@ def read_studies(
     return tables[0].to_frame(), {table.study: table.to_frame() for table in tables[1:]}
 
 
+def read_each(paths: Sequence[str], study_column: str | None, **options: Any) -> dict[str, pd.DataFrame]:
+    """The studies by name, all read alike, where none is the target."""
+    (name, first), *others = named_sources(None, paths)[1:]
+    split: dict[str, Any] = {} if study_column is None else {"study_column": study_column, "target_study": ANY_STUDY}
+    target, auxiliary = read_studies(first, dict(others), **split, **options)
+    return {Table.from_frame(target).study if split else name: target, **auxiliary}
+
+
 def load_table(source: Any, study: str, options: FileOptions | None = None) -> Table:
     options = options or FileOptions()
     if not isinstance(source, str | PathLike):
@@ -148,16 +158,24 @@ def _own_name(source: Any) -> str:
     return table.study if table and table.study != "target" else ""
 
 
-def _split(tables: list[Table], column: str | None, target: Any) -> list[Table]:
-    """One table per study, the target first. Further files that lack the column are one study each."""
-    if column is None:
-        raise InputError(f"To pick the target '{target}' from a file, name the column that holds it with study_column.")
+def split_studies(tables: list[Table], column: str) -> dict[str, Table]:
+    """One table per study. Further files that lack the column are one study each."""
     studies: dict[str, Table] = {}
     for k, table in enumerate(tables):
         name = table.require(label(column), "to tell the studies apart") if k == 0 else table.find(label(column))
         for part in [table] if name is None else _parts(table, name):
             if studies.setdefault(part.study, part) is not part:
                 raise table.error(f"there is a study '{part.study}', and another file has one too. Rename one of them.")
+    return studies
+
+
+def _split(tables: list[Table], column: str | None, target: Any) -> list[Table]:
+    """One table per study, the target first."""
+    if column is None:
+        raise InputError(f"To pick the target '{target}' from a file, name the column that holds it with study_column.")
+    studies = split_studies(tables, column)
+    if target is ANY_STUDY:
+        return list(studies.values())
     if not (found := match_names(as_names(target), studies)):
         problem = "Name the target" if target is None else f"There is no study '{target}'. Name the target"
         raise InputError(f"{problem} with --target: column '{column}' of {tables[0].title} has {listed(studies)}.")

@@ -59,9 +59,9 @@ class Statistics:
     def tolerance(self) -> float:
         """The factor by which a squared difference from other studies may exceed its sampling variance.
 
-        Subjects differ with heavy tails, so a few of them can look unlike their own population.
+        Subjects differ with heavy tails, so a few of them can look unlike their own population. One stands for itself.
         """
-        return 1 + ODD_SUBJECTS / self.n_series if self.n_series else 1.0
+        return 1 + ODD_SUBJECTS / self.n_series if self.n_series > 1 else 1.0
 
     @cached_property
     def excess_kurtosis(self) -> Floats:

@@ -12,9 +12,10 @@ NAMED_SHARE = 0.8  # of an edge's evidence, the target's included: the fewest st
 
 
 class Credit(NamedTuple):
-    """The first axis is over all auxiliary studies. One that is unrelated has zeros."""
+    """The first axis of the matrices is over all auxiliary studies. One that is unrelated has zeros."""
 
     own: Floats  # per term: the target's evidence for it, in nats
+    shared: Floats  # per term: the chance that the target has the weight that others have
     evidence: Floats  # x terms: the study's, as far as it bears on the target
     has: Bools  # x terms: the study is likely to have it
     weights: Floats  # x terms: the study's share in the target's estimate
@@ -24,7 +25,7 @@ def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int
     nats = weights.estimate**2 / weights.variance / 2
     if hierarchy is None:
         nothing = np.zeros((n_studies, len(weights.unit)))
-        return Credit(nats[0], nothing, nothing > 0, nothing)
+        return Credit(nats[0], 0 * nats[0], nothing, nothing > 0, nothing)
     # A donor may be a stack. Its studies then share its credit evenly.
     spread = np.zeros((n_studies, len(weights.studies) - 1))
     for k, donor in enumerate(weights.studies[1:]):
@@ -35,6 +36,7 @@ def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int
     has = (others.log_odds > 0) & (nats[1:] > 0)
     return Credit(
         nats[0],
+        target.shared[0] * (1 - (1 - others.shared).prod(0)),
         spread @ (nats[1:] * has),
         spread @ has > 0,
         spread @ (borrowed * precision / np.maximum(precision.sum(0), 1e-300)),

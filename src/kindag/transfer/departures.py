@@ -73,8 +73,8 @@ def departed(
     turned = terms.mirrored(lent) & ~lent
 
     def advice(cost: Floats, _: Solution) -> tuple[Floats, list[Solution]]:
-        other = np.where(turned, terms.mirrored(price) + np.log(1 / present.turned - 1), cost - np.log(present.added))
-        return np.where(lent, price, other).astype(np.float32), [start]
+        added, reverse = cost - np.log(present.added), terms.mirrored(price) + np.log(1 / present.turned - 1)
+        return np.minimum(added, np.select([lent, turned], [price, reverse], np.inf)).astype(np.float32), [start]
 
     kept = ~tested[common.node]
     searcher = replace(searcher, stages=(0.0,), thorough=False, constraints=_pinned(searcher, common, tested, terms))

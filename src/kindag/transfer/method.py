@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kindag.arrays import Bools
+from kindag.arrays import Bools, Ints
 from kindag.data.constraints import Constraints, topological_order
 from kindag.data.data_order import study_order, variable_order
 from kindag.data.limits import check_search
@@ -16,16 +16,17 @@ from kindag.search.outcome import Outcome
 from kindag.search.searcher import Searcher
 from kindag.search.solution import Solution
 from kindag.transfer.drawer import SearchDrawer
+from kindag.transfer.edge_priors import Source
 from kindag.transfer.modeller import Modeller
 from kindag.transfer.pooled_graph import pooled_graph, with_records, without_unsupported_slopes
 from kindag.transfer.rival_factors import rival_factors
-from kindag.transfer.stacking import sources_of, stacks_of
+from kindag.transfer.stacking import Stack, sources_of, stacks_of
 from kindag.transfer.study_fit import StudyFit, fit_study
 from kindag.transfer.study_model import StudyModel
 from kindag.transfer.transfer import Transfer, transfer
 from kindag.transfer.unrecorded import mark_confounded
 
-# The share of the restarts in each stage: of the final search, and of the separate fits that transfer starts from.
+# The share of the restarts in each stage: of the target's searches, and of those of the other studies.
 STAGES = (0.4, 0.3, 0.3), (0.25, 0.15, 0.1)
 MOST_DRAWS = 108
 STOPPED = "The search stopped early at its time limit. The graph is the best one found until then."
@@ -42,6 +43,9 @@ class Search:
     nonlinear: bool | None = None
 
     def __call__(self, designs: Designs, constraints: Constraints) -> Outcome:
+        return self.find(designs, constraints).outcome
+
+    def find(self, designs: Designs, constraints: Constraints) -> "Found":
         deadline = time.time() + (np.inf if self.time_limit is None else self.time_limit)
         check_search(designs.target.terms, len(designs.all))
         variables = variable_order(designs.target.study)
@@ -66,43 +70,53 @@ class Search:
             strict = replace(searcher, candidates=supported)
             stack[0] = stack[0]._replace(fit=fit_study(strict, model.fit.statistics, model.fit.solution))
             result = transfer(stack, lenders, strict)
-        found = _Found(modeller, models, separate, result, designs, replace(searcher, stages=(0.0,)), free)
-        return Outcome(*found.best, found.drawer, found.refit, MOST_DRAWS)
+        return Found(modeller, models, separate, stack, lenders, result, designs, searcher, free)
 
 
 @dataclass(frozen=True, eq=False)
-class _Found:
+class Found:
     """The end of a search, from which graphs and draws are made."""
 
     modeller: Modeller
     models: list[StudyModel]
     separate: list[StudyFit]
+    stack: Stack  # the target's
+    others: list[tuple[Stack, Source | None]]
     result: Transfer
     designs: Designs
-    searcher: Searcher  # these two for the draws
-    free: Searcher
+    searcher: Searcher
+    free: Searcher  # without the constraints
+
+    @property
+    def variables(self) -> Ints:
+        return self.modeller.variables
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(*self._best, self._drawer, self._refit, MOST_DRAWS)
+
+    def solution_of(self, selected: Bools) -> Solution:
+        """From nodes x terms, as the designs number them."""
+        variables, terms, best = self.variables, self.models[0].statistics.terms, self.result.solution
+        selected = selected[np.ix_(variables, self.designs.target.terms.permuted(variables))]
+        return best._replace(order=topological_order(terms.joined(selected).T, best.order)).selecting(selected)
 
     @cached_property
-    def best(self) -> tuple[Fit, Designs]:
+    def _best(self) -> tuple[Fit, Designs]:
         return self._fit(self.result.solution)
 
-    def refit(self, selected: Bools) -> tuple[Fit, Designs]:
-        variables, terms, best = self.modeller.variables, self.models[0].statistics.terms, self.result.solution
-        selected = selected[np.ix_(variables, self.designs.target.terms.permuted(variables))]
-        if np.array_equal(selected, best.selected(terms)):
-            return self.best
-        return self._fit(
-            best._replace(order=topological_order(terms.joined(selected).T, best.order)).selecting(selected)
-        )
+    def _refit(self, selected: Bools) -> tuple[Fit, Designs]:
+        solution, best = self.solution_of(selected), self.result.solution
+        unchanged = np.array_equal(solution.node, best.node) and np.array_equal(solution.term, best.term)
+        return self._best if unchanged else self._fit(solution)
 
-    def drawer(self) -> SearchDrawer:
+    def _drawer(self) -> SearchDrawer:
         rivals = rival_factors(self.models, self.result.solution, self.modeller.own, self.modeller.hidden is not None)
-        return SearchDrawer.of(
-            self.models, rivals, self.result, self.designs, self.modeller.variables, self.searcher, self.free
-        )
+        quick = replace(self.searcher, stages=(0.0,))
+        return SearchDrawer.of(self.models, rivals, self.result, self.designs, self.variables, quick, self.free)
 
     def _fit(self, solution: Solution) -> tuple[Fit, Designs]:
-        model, designs, variables = self.models[0], self.designs, self.modeller.variables
+        model, designs, variables = self.models[0], self.designs, self.variables
         if len(model.factors.slab) and model.factors.shared is None:
             model = self.modeller.refitted(model, solution)
             designs = replace(designs, target=model.adjusted_design(variables))

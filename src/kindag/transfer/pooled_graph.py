@@ -9,12 +9,14 @@ import numpy as np
 from kindag.arrays import Bools, Floats, Ints
 from kindag.model.borrowing import with_borrowing
 from kindag.model.edge_lookup import find_edges
+from kindag.model.encoding import Encoding
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.model.records import OwnEvidence
 from kindag.model.similarity import similarities
+from kindag.regression.cholesky import TINY
 from kindag.scores.assembly import assemble_graph
-from kindag.scores.design import Designs
+from kindag.scores.design import Design, Designs
 from kindag.scores.effective_rows import undeclared_share
 from kindag.scores.slope_tests import supported_terms
 from kindag.scores.standard_errors import needs_own_covariance
@@ -44,24 +46,48 @@ class PooledGraph(NamedTuple):
 def pooled_graph(
     target: Statistics, result: Transfer, designs: Designs, variables: Ints, rough: bool = False
 ) -> PooledGraph:
-    """A `rough` graph's covariances count effective rows, and not each node's subjects and gaps."""
-    solution, design = result.solution, designs.target
-    weights = StudyWeights.of([target, *result.donors], solution)
-    hierarchy = fit_hierarchy(weights, result.unit_doubt) if result.donors else None
+    names, studies = [other.study.name for other in designs.auxiliary], [target, *result.donors]
+    parts = result.solution, designs.target, designs.encoding, variables, names
+    return equation_graph(studies, *parts, result.stacked, result.unit_doubt, rough)
+
+
+def equation_graph(
+    studies: Sequence[Statistics],
+    solution: Solution,
+    design: Design,
+    encoding: Encoding,
+    variables: Ints,
+    names: Sequence[str],
+    stacked: Sequence[Statistics] = (),
+    unit_doubt: Floats | None = None,
+    rough: bool = False,
+) -> PooledGraph:
+    """The graph of the first study, whose design is given. Its noise is pooled with that of the `stacked` ones.
+
+    A `rough` graph's covariances count effective rows, and not each node's subjects and gaps.
+    """
+    target, weights = studies[0], StudyWeights.of(studies, solution)
+    hierarchy = fit_hierarchy(weights, unit_doubt) if len(studies) > 1 else None
     pooled = pool(weights, hierarchy)
     noise = own_noise(target, pooled)
-    if result.stacked:
-        noise = pooled_noise(noise, target, result.stacked, solution)
+    if stacked:
+        noise = pooled_noise(noise, target, stacked, solution)
     factors = design.factors
     loadings = factors.acts[variables].sum(1) if factors and factors.shared is None else np.zeros(len(variables))
     noise = noise_on_new_rows(noise, target, pooled, undeclared_share(design.study), loadings)
     exact = design if needs_own_covariance(design) and not rough else None
-    equations = equations_of(pooled, noise, design.terms.permuted(variables), exact)
-    graph = assemble_graph(designs.encoding, design, equations)
+    graph = assemble_graph(encoding, design, equations_of(pooled, noise, design.terms.permuted(variables), exact))
     edge = find_edges(graph, variables[weights.parent], variables[solution.node])
-    found = PooledGraph(graph, credit_of(weights, hierarchy, len(designs.auxiliary)), edge)
-    names = tuple(other.study.name for other in designs.auxiliary)
-    return found._replace(graph=replace(graph, borrowed=found.by_edge(found.credit.has).T > 0, study_names=names))
+    found = PooledGraph(graph, credit_of(weights, hierarchy, len(names)), edge)
+    borrowed = found.by_edge(found.credit.has).T > 0
+    return found._replace(graph=replace(graph, borrowed=borrowed, study_names=tuple(names)))
+
+
+def credited(found: PooledGraph) -> Fit:
+    """With only those studies in `borrowed` that mattered."""
+    own, evidence = found.by_edge(found.credit.own) + TINY, found.by_edge(found.credit.evidence)
+    graph = replace(found.graph, borrowed=named(own, evidence).T)
+    return Fit(graph, own_evidence=OwnEvidence(own / (own + evidence.sum(0))))
 
 
 def with_records(
@@ -73,19 +99,15 @@ def with_records(
         alone = pool(StudyWeights.of([statistics], solution), None)
         equations = equations_of(alone, own_noise(statistics, alone), design.terms.permuted(variables))
         graphs.append(assemble_graph(designs.encoding, design, equations))
-    own, evidence = found.by_edge(credit.own), found.by_edge(credit.evidence)
-    graph = replace(found.graph, borrowed=named(own, evidence).T)
-    fit = Fit(graph, own_evidence=OwnEvidence((own + 1e-12) / (own + evidence.sum(0) + 1e-12)))
-
     node = variables[result.solution.node]
     structure, weights = (
         np.array([np.bincount(node, row, p) for row in part]) / np.maximum(np.bincount(node, minlength=p), 1)
         for part in (credit.has, credit.weights)
     )
-    alike = similarities(graph, graphs, [design.study.present for design in designs.auxiliary])
+    alike = similarities(found.graph, graphs, [design.study.present for design in designs.auxiliary])
     sizes = [other.statistics.effective_rows for other in separate]
     stacked = np.isin(1 + np.arange(len(separate)), [k for study in result.stacked for k in study.members])
-    return with_borrowing(fit, structure, weights, sizes, alike, stacked)
+    return with_borrowing(credited(found), structure, weights, sizes, alike, stacked)
 
 
 def without_unsupported_slopes(

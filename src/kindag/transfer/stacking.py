@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kindag.arrays import Floats
+from kindag.arrays import Floats, Ints
 from kindag.runtime.jobs import run_jobs
-from kindag.scores.statistics import combined
+from kindag.scores.statistics import Statistics, combined
 from kindag.search.searcher import Searcher
+from kindag.search.solution import Solution
 from kindag.transfer.edge_priors import Source
 from kindag.transfer.hierarchy import against_first
 from kindag.transfer.study_fit import StudyFit, fit_study, largest
@@ -32,11 +33,11 @@ def stacks_of(first: StudyFit, others: Sequence[StudyFit]) -> list[Stack]:
     """Each study joins the first one if it is like it, and otherwise perhaps the earlier one that has most of its
     links. So near-copies count once, and together."""
     p = first.statistics.n_variables
-    stacks, links = [[Aligned(first, Units(np.ones(p), np.zeros(p)))]], [_links(first)]
+    stacks, links = [[Aligned(first, Units(np.ones(p), np.zeros(p)))]], [links_of(*first[:2])]
     for fit in others:
-        units, own = units_of(first, fit), _links(fit)
+        units, own = units_of(first, fit), links_of(*fit[:2])
         study = Aligned(fit._replace(statistics=fit.statistics.rescaled(units.factors)), units)
-        nearest = max(range(len(stacks)), key=lambda k: len(own & links[k]) / (len(own | links[k]) + 1))
+        nearest = max(range(len(stacks)), key=lambda k: overlap(own, links[k]))
         for k in sorted({0, nearest}):
             if are_alike(stacks[k][0].fit, study.fit, units.doubt + stacks[k][0].units.doubt):
                 stacks[k].append(study)
@@ -56,9 +57,14 @@ def are_alike(a: StudyFit, b: StudyFit, unit_doubt: Floats) -> bool:
     return all(against_first(pair, unit_doubt).alike[0] >= 0 for pair in pairs)
 
 
-def _links(fit: StudyFit) -> set[frozenset[int]]:
-    parent = fit.statistics.terms.parent[fit.solution.term]
-    return set(map(frozenset, zip(fit.solution.node.tolist(), parent.tolist(), strict=True)))
+def links_of(statistics: Statistics, graph: Solution) -> Ints:
+    """A number for each pair that is joined."""
+    ends = graph.node, statistics.terms.parent[graph.term]
+    return np.unique(np.minimum(*ends) * statistics.n_variables + np.maximum(*ends))
+
+
+def overlap(a: Ints, b: Ints) -> float:
+    return len(np.intersect1d(a, b, assume_unique=True)) / (len(a) + len(b) + 1)
 
 
 def common_fit(searcher: Searcher, stack: Stack, sources: Sequence[Source] = (), as_source: bool = False) -> StudyFit:
@@ -68,8 +74,8 @@ def common_fit(searcher: Searcher, stack: Stack, sources: Sequence[Source] = (),
 
 def sources_of(stacks: Sequence[Stack], searcher: Searcher, n_jobs: int) -> list[Source | None]:
     """Each stack as a source of edges for others. None where the time has run out."""
-    several = [stack for stack in stacks if len(stack) > 1]
+    several = [stack for stack in stacks if len(stack) > 1 or not stack[0].fit.source]
     job = partial(common_fit, searcher, as_source=True)
     fitted = iter(run_jobs(job, several, n_jobs, "Fitting groups of studies") if several else ())
-    fits = (next(fitted) if len(stack) > 1 else stack[0].fit for stack in stacks)
+    fits = (next(fitted) if len(stack) > 1 or not stack[0].fit.source else stack[0].fit for stack in stacks)
     return [fit.source and replace(fit.source, statistics=fit.statistics) for fit in fits]

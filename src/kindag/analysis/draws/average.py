@@ -1,5 +1,6 @@
 """From the draws to the probability of each edge."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,13 @@ class Average:
         self.table, self.count = table, 0
         self._edges, self._edge_squares, self._link_squares = np.zeros((3, *[table.n_variables] * 2), np.float32)
         self._terms = np.zeros((table.n_variables * (table.n_kinds > 1), len(table)), np.float32)
+
+    @classmethod
+    def of(cls, table: Terms, votes: Iterable[Vote]) -> "Average":
+        average = cls(table)
+        for vote in votes:
+            average.add(vote)
+        return average
 
     def add(self, vote: Vote) -> None:
         self.count += 1

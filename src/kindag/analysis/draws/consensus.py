@@ -24,7 +24,7 @@ SUSPECT = 0.85  # the most for an edge that may be an artefact, since every draw
 def consensus(outcome: Outcome, average: Average, constraints: Constraints) -> tuple[Fit, Designs]:
     """That graph with its weights from all rows, and with the probabilities."""
     codes = Probabilities.encoded(average.edges)
-    fit, designs = outcome.refit(_terms(average, Probabilities.decoded(codes), outcome, constraints))
+    fit, designs = outcome.refit(consensus_terms(average, Probabilities.decoded(codes), outcome, constraints))
     graph = fit.graph
     ends, suspect = (graph.source, graph.target), judge(graph, designs, constraints).suspect
     codes[ends] = np.minimum(codes[ends], Probabilities.encoded(np.where(suspect, SUSPECT, 1.0)))
@@ -38,7 +38,7 @@ def with_probabilities(fit: Fit, average: Average, codes: Ints) -> Fit:
     return replace(fit, probabilities=Probabilities(codes, slopes.round(6)))
 
 
-def _terms(average: Average, edges: Floats, outcome: Outcome, constraints: Constraints) -> Bools:
+def consensus_terms(average: Average, edges: Floats, outcome: Outcome, constraints: Constraints) -> Bools:
     """Nodes x terms. An edge has each kind of term that is more likely than not, and at least its likeliest."""
     table, best, order = average.table, outcome.fit.graph, variable_order(outcome.designs.target.study)
     a, b = order[np.array(np.nonzero(np.triu((edges + edges.T > 0.5)[np.ix_(order, order)])))]

@@ -39,7 +39,7 @@ def subject_means(study: Study, columns: Floats) -> Floats:
 
 def _own_regressions(skeleton: Graph, study: Study) -> SubjectValues:
     source, target = skeleton.source, skeleton.target
-    standard, noise = map(
+    standard, _, noise = map(
         np.array, zip(*(own_equations(skeleton, study.take(rows)) for rows in study.subject_rows()), strict=True)
     )
 

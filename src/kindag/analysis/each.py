@@ -1,0 +1,162 @@
+"""Every study's or subject's own fit, and the common one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kindag.analysis.diagnostics import diagnose
+from kindag.analysis.draws.average import DECIDED, Average, Vote, vote_of
+from kindag.analysis.draws.consensus import SUSPECT, consensus_terms, with_probabilities
+from kindag.analysis.draws.running import DrawPlan
+from kindag.analysis.draws.summing import with_draws
+from kindag.arrays import Bools, Floats, Ints
+from kindag.data.constraints import Constraints
+from kindag.data.data_order import study_order
+from kindag.model.draws import Probabilities
+from kindag.model.edge_lookup import find_edges
+from kindag.model.fit import Fit
+from kindag.model.graph import Graph
+from kindag.model.records import Sizes
+from kindag.model.splines import N_BASIS
+from kindag.names import listed
+from kindag.runtime.jobs import run_jobs
+from kindag.scores.design import Design, Designs
+from kindag.transfer.each import OwnGraph, Stacks, Subjects, population_graph
+from kindag.transfer.method import Found, Search
+
+SUBJECTS_PER_JOB = 8
+PROCESS_CELLS = 1 << 19  # subjects x pairs of variables, from which processes are worth starting
+
+
+class OwnFit(NamedTuple):
+    fit: Fit
+    measured: Bools  # per variable
+    links: Floats  # variables x variables: the chance that the pair is joined
+    shared: Floats  # per edge: the chance that it has the weight that the others have
+
+
+@dataclass(frozen=True, eq=False)
+class Each:
+    common: Fit  # the links that most have
+    members: dict[str, OwnFit]
+
+
+def each_subject(search: Search, designs: Designs, constraints: Constraints, plan: DrawPlan) -> Each:
+    """The draws are those of the ordinary fit to all subjects."""
+    found = search.find(designs, constraints)
+    outcome = found.outcome
+    whole, designs = with_draws(outcome, constraints, plan, keep_best=plan.number == 0)
+    study, reference = designs.target.study, replace(whole, draws=None, predictor=None)
+    subjects, rows = Subjects.of(found, _selected(whole.graph, found), designs), study.subject_rows()
+    parts = [rows[start : start + SUBJECTS_PER_JOB] for start in range(0, len(rows), SUBJECTS_PER_JOB)]
+    prefer_processes = len(rows) * len(study.present) ** 2 > PROCESS_CELLS
+    job = partial(_subject_fits, subjects, reference, constraints)
+    results = run_jobs(job, parts, plan.n_jobs, "Fitting each subject", "processes" if prefer_processes else "threads")
+    fits, votes = zip(*(pair for part in results for pair in part), strict=True)
+
+    average = Average.of(designs.target.terms, votes)
+    common, designs = outcome.refit(consensus_terms(average, average.edges, outcome, constraints))
+    common = _with_directions(replace(common, notes=whole.notes), average, whole.probabilities is not None)
+    return Each(diagnose(common, designs), dict(zip(study.subject_ids, fits, strict=True)))
+
+
+def each_study(search: Search, designs: Designs, constraints: Constraints, plan: DrawPlan) -> Each:
+    """The draws are those of the largest stack's first study."""
+    found = search.find(designs, constraints)
+    if len(stack := max([found.stack, *(stack for stack, _ in found.others)], key=len)) > len(found.stack):
+        every = list(designs.all)
+        first = every.pop(stack[0].fit.statistics.members[0])
+        found = search.find(replace(designs, target=first, auxiliary=tuple(every)), constraints)
+    reference, designs = with_draws(found.outcome, constraints, plan, keep_best=plan.number == 0)[0], found.designs
+    stacks = Stacks.of(found, plan.n_jobs)
+    parts = run_jobs(stacks, range(len(stacks.stacks)), plan.n_jobs, "Fitting each study with the others")
+    graphs = {number: graph for part in parts for number, graph in part.items()}
+
+    numbers = study_order([design.study for design in designs.all])
+    fits, votes = zip(*(_own_fit(graphs[number], reference, constraints) for number in numbers), strict=True)
+
+    average = Average.of(designs.target.terms, votes)
+    common = population_graph(found, consensus_terms(average, average.edges, found.outcome, constraints))
+    common = replace(_in_own_units(common, designs.target), notes=reference.notes)
+    members = {designs.all[number].study.name: fit for number, fit in zip(numbers, fits, strict=True)}
+    return Each(_with_directions(common, average, reference.probabilities is not None), members)
+
+
+def _selected(graph: Graph, found: Found) -> Bools:
+    """Nodes x terms. A curve has the basis functions that the search chose for it, or else all."""
+    terms, variables, best = found.designs.target.terms, found.variables, found.result.solution
+    selected, searched = np.zeros((2, terms.n_variables, len(terms)), bool)
+    selected[:, terms.basis == 0] = graph.selected
+    searched[variables[best.node], terms.permuted(variables)[best.term]] = True
+    for source, target in zip(graph.curves.source, graph.curves.target, strict=True):
+        basis = terms.of_parent[source, terms.n_modifiers :]
+        selected[target, basis] = searched[target, basis] | ~searched[target, basis].any()
+    return selected
+
+
+def _subject_fits(
+    subjects: Subjects, reference: Fit, constraints: Constraints, rows: Sequence[Ints]
+) -> list[tuple[OwnFit, Vote]]:
+    return [_own_fit(subjects(own), reference, constraints) for own in rows]
+
+
+def _own_fit(found: OwnGraph, reference: Fit, constraints: Constraints) -> tuple[OwnFit, Vote]:
+    """An edge that the reference has too takes its probability and its direction's from the draws behind that. The
+    others are judged on these rows alone, as in a fit without draws."""
+    vote, graph, known = vote_of(found.draw, constraints), found.fit.graph, reference.graph
+    edges, ends = vote.edges.astype(float), (graph.source, graph.target)
+    link, place = np.maximum((edges + edges.T)[ends], 0.5 + 1e-4), find_edges(known, *ends)
+    forward = np.where(vote.decided, np.maximum(edges[ends], DECIDED * link), np.minimum(edges[ends], SUSPECT))
+    share, inherited = np.maximum(np.minimum(forward / link, 1.0), 0.5), place >= 0
+    pairs = graph.source[inherited], graph.target[inherited]
+    if reference.probabilities is None:
+        share[inherited] = np.where(known.oriented[place[inherited]], 1.0, 0.5)
+    else:
+        theirs = reference.probabilities.links(*pairs)
+        share[inherited] = reference.probabilities.edges[pairs] / theirs
+        link[inherited] = np.minimum(link[inherited], theirs)
+    share[~constraints.allowed.T[ends]] = 1.0
+    edges[ends], edges.T[ends] = share * link, (1 - share) * link
+
+    design, vote = found.draw.designs.target, vote._replace(edges=edges.astype(np.float32))
+    fit = _with_directions(found.fit, Average.of(design.terms, [vote]), reference.probabilities is not None)
+    fit, study = diagnose(_with_absent(fit, design, known), found.draw.designs), design.study
+    sizes = [study.n_rows], [len(study.subject_rows())], [study.present.sum()]
+    fit = replace(_in_own_units(fit, design), sizes=Sizes([study.name], *map(np.array, sizes)))
+    return OwnFit(fit, study.present, np.minimum(edges + edges.T, 1).astype(np.float32), found.shared), vote
+
+
+def _with_directions(fit: Fit, average: Average, probabilities: bool) -> Fit:
+    graph, codes = fit.graph, Probabilities.encoded(average.edges)
+    ends = graph.source, graph.target
+    decided = (Probabilities.decoded(codes[ends]) >= DECIDED) | ((codes.T[ends] == 0) & (codes[ends] > 0))
+    fit = replace(fit, graph=replace(graph, oriented=decided))
+    return with_probabilities(fit, average, codes) if probabilities else fit
+
+
+def _with_absent(fit: Fit, design: Design, like: Graph) -> Fit:
+    """A variable that was not measured has no edges, and the spread that it has elsewhere."""
+    graph, present = fit.graph, design.study.present
+    if present.all():
+        return fit
+    noise, names = np.where(present, graph.noise_variance, like.encoding.scale**2), np.array(graph.variables)[~present]
+    note = f"There are no values for {listed(names.tolist())}, so no edge was looked for there."
+    return replace(fit, graph=replace(graph, noise_variance=noise)).noted(note)
+
+
+def _in_own_units(fit: Fit, design: Design) -> Fit:
+    """The design is measured in the first study's standard deviations, and a graph in those of its own."""
+    graph, study = fit.graph, design.study
+    encoding, curves, ratio = graph.encoding, graph.curves, study.spreads
+    centre = encoding.centre if study.centre is None else np.where(study.present, study.centre, encoding.centre)
+    source, target = ratio[curves.source, None], ratio[curves.target, None]
+    curves = curves._replace(
+        knots=curves.knots / source,
+        weights=curves.weights * source ** np.array([0, 1, *[2] * N_BASIS]) / target,
+        variance=curves.variance / target[:, 0] ** 2,
+    )
+    encoding = replace(encoding, centre=centre, scale=encoding.scale * ratio)
+    return replace(fit, graph=replace(graph, encoding=encoding, curves=curves))

@@ -1,0 +1,159 @@
+"""Every study's or subject's own graph. What they have in common is searched once, and each then departs from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kindag.arrays import Bools, Floats, Ints
+from kindag.data.resampling import subsample
+from kindag.model.encoding import Encoding
+from kindag.model.fit import Fit
+from kindag.scores.design import Design, Designs
+from kindag.scores.statistics import Statistics, combined, statistics_of
+from kindag.search.outcome import Draw
+from kindag.search.searcher import Searcher
+from kindag.search.solution import Solution
+from kindag.transfer.departures import departed
+from kindag.transfer.edge_priors import Source, advice_of, is_related
+from kindag.transfer.method import Found
+from kindag.transfer.pooled_graph import credited, equation_graph
+from kindag.transfer.stacking import Stack, common_fit, links_of, overlap, sources_of
+from kindag.transfer.study_fit import largest
+
+MOST_LENDERS = 8  # the nearest other stacks. More would add little, and make the work grow with their square.
+NAMED_STUDIES = 3
+
+
+class OwnGraph(NamedTuple):
+    fit: Fit  # no direction is marked as decided
+    draw: Draw  # the same graph on all of its rows
+    shared: Floats  # per edge: the chance that it has the weight that the others have
+
+
+@dataclass(frozen=True, eq=False)
+class _Common:
+    """What the members of one stack are helped by."""
+
+    statistics: Statistics  # of all of them
+    graph: Solution
+    lenders: Sequence[tuple[str, Source]]
+    encoding: Encoding
+    shapeless: tuple[int, ...]
+    variables: Ints
+    searcher: Searcher
+
+    def own_graph(
+        self, design: Design, own: Statistics, start: Solution, rest: tuple[str, Statistics] | None, units: Floats
+    ) -> OwnGraph:
+        """The statistics are in the first study's units, which the design reaches by the factors `units`."""
+        terms, sources = own.terms, [source for _, source in self.lenders]
+        if rest:
+            found = departed([own, rest[1]], self.graph, start, self.searcher)
+            lent = self.graph.selected(terms)
+            solution, chances = found.solution, found.chances(lent.astype(np.float32), lent)
+        else:
+            advice = partial(advice_of, sources, own) if sources else None
+            solution, chances = self.searcher.weigh(own, self.graph, self.graph, advice)
+        donors = [*filter(None, [rest]), *((name, source.statistics) for name, source in self.lenders)]
+        studies = [replace(study, members=(k,)) for k, study in enumerate([own, *(study for _, study in donors)])]
+        studies = [study.rescaled(1 / units) for study in studies]
+        pooled = equation_graph(studies, solution, design, self.encoding, self.variables, [name for name, _ in donors])
+        back = np.argsort(self.variables), np.argsort(design.terms.permuted(self.variables))
+        designs = Designs(self.encoding, design, (), self.shapeless)
+        differing = pooled.by_edge(np.log(np.maximum(pooled.credit.shared, 1e-300)))
+        return OwnGraph(
+            credited(pooled), Draw(pooled.graph, pooled.graph, designs, chances[np.ix_(*back)]), np.exp(differing)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    """The subjects of the target. They have the factors and the curves' basis of the whole."""
+
+    common: _Common
+    design: Design
+
+    @classmethod
+    def of(cls, found: Found, selected: Bools, designs: Designs) -> "Subjects":
+        """`selected` is the graph of all of them."""
+        whole, variables = designs.target, found.variables
+        if whole.factors is not None:
+            whole = whole.adjusted(whole.factors._replace(shared=whole.factor_slopes))
+        parts = designs.encoding, designs.shapeless, variables, found.searcher
+        return cls(_Common(statistics_of(whole, variables), found.solution_of(selected), (), *parts), whole)
+
+    def __call__(self, rows: Ints) -> OwnGraph:
+        common, whole = self.common, self.design.study
+        centre = np.asarray(whole.centre) + whole.means(rows) * common.encoding.scale
+        design = self.design.on(replace(subsample(whole, rows), centre=centre))
+        own = statistics_of(design, common.variables)
+        rest = _without(common.statistics, own, self.design.effective_fraction / design.effective_fraction)
+        start = replace(common.searcher, stages=(0.0,), thorough=False).search(own).solution
+        return common.own_graph(design, own, start, ("the other subjects", rest), np.ones(own.n_variables))
+
+
+@dataclass(frozen=True, eq=False)
+class Stacks:
+    """The stacks of studies, by their numbers."""
+
+    found: Found
+    stacks: Sequence[Stack]
+    sources: Sequence[Source | None]
+
+    @classmethod
+    def of(cls, found: Found, n_jobs: int) -> "Stacks":
+        stacks, sources = [stack for stack, _ in found.others], [source for _, source in found.others]
+        first = sources_of([found.stack], found.free, n_jobs)[0] if stacks else None
+        return cls(found, [found.stack, *stacks], [first, *sources])
+
+    def __call__(self, number: int) -> dict[int, OwnGraph]:
+        """By the numbers of the stack's studies."""
+        found, stack, designs = self.found, self.stacks[number], self.found.designs
+        lenders, whole = self._lenders(number), combined([study.fit.statistics for study in stack])
+        graph = common_fit(found.searcher, stack, [s for _, s in lenders]).solution if number else found.result.common
+        common = _Common(whole, graph, lenders, designs.encoding, designs.shapeless, found.variables, found.searcher)
+        graphs = {}
+        for (own, start, _), units in stack:
+            (member,) = own.members
+            rest = _without(whole, own, 1.0)
+            named = (self._name(rest, like_itself=True), rest) if len(stack) > 1 else None
+            graphs[member] = common.own_graph(designs.all[member], own, start, named, units.factors)
+        return graphs
+
+    def _lenders(self, number: int) -> list[tuple[str, Source]]:
+        known = largest(study.fit for study in self.stacks[number])
+        others = [source for k, source in enumerate(self.sources) if source and k != number]
+        links = links_of(known.statistics, known.solution)
+        others.sort(key=lambda source: -overlap(links, links_of(source.statistics, source.solution)))
+        return [(self._name(s.statistics), s) for s in others[:MOST_LENDERS] if is_related(s, known.solution)]
+
+    def _name(self, statistics: Statistics, like_itself: bool = False) -> str:
+        names = sorted(self.found.designs.all[k].study.name for k in statistics.members)
+        if len(names) <= NAMED_STUDIES:
+            return " + ".join(names)
+        return f"{len(names)} like studies" if like_itself else f"{names[0]} + {len(names) - 1} like it"
+
+
+def population_graph(found: Found, selected: Bools) -> Fit:
+    """These terms with the weights of the target's stack, or of all the studies if that has no majority."""
+    stack, designs = found.stack, found.designs
+    if 2 * len(stack) <= len(designs.all):
+        stack = [*stack, *(study for other, _ in found.others for study in other)]
+    whole, solution = combined([study.fit.statistics for study in stack]), found.solution_of(selected)
+    graph = equation_graph([whole], solution, designs.target, designs.encoding, found.variables, (), rough=True).graph
+    return Fit(graph)
+
+
+def _without(whole: Statistics, part: Statistics, share: float) -> Statistics:
+    """Each of the part's effective rows is `share` of one of the whole's. The sampled rows stay those of the whole."""
+    return replace(
+        whole,
+        members=tuple(member for member in whole.members if member not in part.members),
+        gram=whole.gram - share * part.gram,
+        effective_rows=max(whole.effective_rows - share * part.effective_rows, 1.0),
+        free_rows=whole.free_rows - part.free_rows,
+        n_series=whole.n_series - part.n_series,
+    )
