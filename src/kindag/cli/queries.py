@@ -45,7 +45,7 @@ def add_parser(commands: Any) -> None:
     add("--do", **options.ASSIGNMENTS, help="hold a variable at a value; may be repeated")
     add("--seed", type=int, default=0, metavar="N")
 
-    add = command("subjects", _subjects, "estimate each subject's own weights on a model's graph")
+    add = command("subjects", _subjects, "estimate each subject's own weights on a model's graph").add_argument
     add("--std-errors", action="store_true", help="give the weights' standard errors in their place")
     command("factors", _factors, "estimate the hidden factors of each row of a table")
     command("score", _score, "print the mean log-likelihood per row of new data")

@@ -73,7 +73,8 @@ class SearchDrawer:
                 scale = result.factors[number]
                 members[number] = _Member(model.design, model.statistics, scale, confounded[number], factors)
         # Among Gaussian residuals the same chance shapes would favour the same directions in every draw.
-        fits = [(study, result.solution) for study in (models[0].fit.statistics, *result.stacked)]
+        own = models[0].fit.statistics
+        fits = [(own, result.solution), (combined([own, *result.stacked]), result.common)]
         fits += [(source.statistics, source.solution) for source in result.sources]
         if not any(non_gaussian_share(shape_gains(*fit, searcher.shaped)) for fit in fits):
             searcher, free = (replace(each, shaped=np.zeros_like(each.shaped)) for each in (searcher, free))

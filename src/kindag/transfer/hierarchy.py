@@ -17,6 +17,7 @@ from kindag.transfer.weights import UNSEEN, StudyWeights
 SAME, DEPARTS, OWN, UNRELATED = range(4)
 IMAGINED_NODES = np.array([0.5, 0.25, 0.1, 0.1])  # in each state
 ALIKE = np.array([0.95, 0.04, 0.005, 0.005])  # the shares in a study that has the population's graph
+ALIKE_DRIFT = 0.1  # of the noise variance, per term. In a stack, more would show in the residuals.
 # Variances of the drift, against a typical squared weight. Beyond the largest, weights are a study's own.
 DRIFTS = np.append(0.0, 0.25 * 2.5 ** -np.arange(9.0))
 LOG_DRIFT_PRIOR = np.log(np.maximum(DRIFTS, DRIFTS[-1])) / 5
@@ -120,7 +121,12 @@ def _standing(weights: StudyWeights, studies: slice, population: Population, sla
         states = joint / total * softmax(evidence, 1)[..., None, None]
         counts = states.sum((1, 2)) + IMAGINED_NODES
         shares = counts / counts.sum(1, keepdims=True)
-    alike = logsumexp(base + np.log(likelihood @ ALIKE).sum(2), 1) - logsumexp(evidence, 1) + np.log(len(sizes) + 1)
+    slight = DRIFTS * weights.typical <= ALIKE_DRIFT
+    alike = (
+        logsumexp((base + np.log(likelihood @ ALIKE).sum(2))[:, slight], 1)
+        - logsumexp(evidence, 1)
+        + np.log(len(sizes) + 1)
+    )
 
     of_terms = states[:, :, node]
     shared = of_terms[..., SAME] + of_terms[..., DEPARTS] * np.exp(kept - departs)

@@ -13,7 +13,7 @@ from kindag.scores.statistics import Statistics, combined
 from kindag.search.searcher import Searcher
 from kindag.search.solution import Solution
 from kindag.transfer.edge_priors import Source
-from kindag.transfer.hierarchy import against_first
+from kindag.transfer.hierarchy import against_first, fit_hierarchy
 from kindag.transfer.study_fit import StudyFit, fit_study, largest
 from kindag.transfer.units import Units, units_of
 from kindag.transfer.weights import StudyWeights
@@ -45,16 +45,31 @@ def stacks_of(first: StudyFit, others: Sequence[StudyFit]) -> list[Stack]:
         else:
             stacks.append([study])
             links.append(own)
-    return stacks
+    return [part for stack in stacks for part in _confirmed(stack)]
 
 
-def are_alike(a: StudyFit, b: StudyFit, unit_doubt: Floats) -> bool:
+def _confirmed(stack: Stack) -> list[Stack]:
+    """Studies that are each like a small first one may still differ from each other. Those then stand alone."""
+    if len(stack) < 3:
+        return [stack]
+    weights = StudyWeights.of([study.fit.statistics for study in stack], largest(study.fit for study in stack).solution)
+    stays = np.append(True, fit_hierarchy(weights, unit_doubt(stack[1:], len(weights.noise[0]))).others.alike >= 0)
+    return [[stack[k] for k in np.flatnonzero(stays)], *([stack[k]] for k in np.flatnonzero(~stays))]
+
+
+def unit_doubt(studies: Stack, p: int) -> Floats:
+    """As in Units. Most of it comes from the first study's few rows, so more studies do not lessen it."""
+    sizes = [study.fit.statistics.effective_rows for study in studies]
+    return np.average([study.units.doubt for study in studies], 0, sizes) if studies else np.zeros(p)
+
+
+def are_alike(a: StudyFit, b: StudyFit, doubt: Floats) -> bool:
     """Whether each has the other's equations. A study that lacks a variable or a covariate has other ones."""
     ours, theirs = a.statistics, b.statistics
     if (ours.present != theirs.present).any() or (ours.confounded != theirs.confounded).mean() > MAX_CONFOUNDED:
         return False
     pairs = StudyWeights.of([ours, theirs], a.solution), StudyWeights.of([theirs, ours], b.solution)
-    return all(against_first(pair, unit_doubt).alike[0] >= 0 for pair in pairs)
+    return all(against_first(pair, doubt).alike[0] >= 0 for pair in pairs)
 
 
 def links_of(statistics: Statistics, graph: Solution) -> Ints:

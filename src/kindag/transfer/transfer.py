@@ -12,7 +12,7 @@ from kindag.search.searcher import Searcher
 from kindag.search.solution import Solution
 from kindag.transfer.departures import Rates, departed
 from kindag.transfer.edge_priors import Source, is_related
-from kindag.transfer.stacking import Stack, common_fit
+from kindag.transfer.stacking import Stack, common_fit, unit_doubt
 from kindag.transfer.study_fit import fit_study, largest
 
 
@@ -38,7 +38,7 @@ def transfer(stack: Stack, others: Sequence[tuple[Stack, Source | None]], search
     known = largest(study.fit for study in stack).solution
     related = [(group, source) for group, source in others if source and is_related(source, known)]
     sources, lending = [source for _, source in related], [study for group, _ in related for study in group]
-    doubt = _unit_doubt(stack[1:] or lending, own.statistics.n_variables)
+    doubt = unit_doubt(stack[1:] or lending, own.statistics.n_variables)
 
     rates, common = None, own.solution
     if stacked:
@@ -52,9 +52,3 @@ def transfer(stack: Stack, others: Sequence[tuple[Stack, Source | None]], search
     factors = {study.fit.statistics.members[0]: study.units.factors for study in (*stack, *lending)}
     lenders = [study.fit.statistics for study in lending]
     return Transfer(solution, common, rates, stacked, lenders, sources, doubt, factors)
-
-
-def _unit_doubt(studies: Stack, p: int) -> Floats:
-    """Most of it comes from the target's few rows, so more studies do not lessen it."""
-    sizes = [study.fit.statistics.effective_rows for study in studies]
-    return np.average([study.units.doubt for study in studies], 0, sizes) if studies else np.zeros(p)
