@@ -15,7 +15,7 @@ from kindag.model.graph import Graph
 from kindag.model.terms import Terms
 from kindag.runtime.jobs import checkpoint
 from kindag.scores.curve_basis import CurveBasis
-from kindag.scores.effective_rows import independent_share
+from kindag.scores.effective_rows import distinct_share, independent_share
 from kindag.scores.expectation import expect
 from kindag.scores.factor_analysis import Factors
 from kindag.scores.gap_information import information_shares, typical_share
@@ -103,7 +103,13 @@ class Design:
     @cached_property
     def independent_share(self) -> float:
         """What one row is worth, given that rows repeat within subjects."""
-        return independent_share(self.study) if self.population is None else self.population.independent_share
+        if self.population is not None:
+            return self.population.independent_share
+        return min(independent_share(self.study), self.distinct_share)
+
+    @cached_property
+    def distinct_share(self) -> float:
+        return distinct_share(self.study) if self.population is None else self.population.distinct_share
 
     @cached_property
     def pair_information(self) -> Floats | None:

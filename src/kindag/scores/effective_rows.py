@@ -8,6 +8,8 @@ from kindag.data.studies import Study
 MAX_VARIABLES = 150
 MAX_LAG = 20
 WHITENING_RIDGE = 1.0
+WIDE = 4  # rows per variable, up to which the variables can show the rank of a series
+ROUNDING = 1e-3  # of the largest singular value
 STRETCHES, MIN_STRETCH, MAX_ROWS, CLEAR_EFFECT = 10, 40, 4000, 1.5
 
 
@@ -20,6 +22,19 @@ def undeclared_share(study: Study) -> float:
         return 1.0
     effect = _subject_effect(values, np.array_split(np.arange(len(values)), STRETCHES))
     return 1 / effect if effect > CLEAR_EFFECT else 1.0
+
+
+def distinct_share(study: Study) -> float:
+    """The share of the rows that the others do not determine. A row may repeat, and a filter ties a series' rows."""
+    lost = study.n_rows - len(study.repeats)
+    for rows in study.subject_rows() if study.series else ():
+        block = study.values[rows]
+        block = block[:, block.std(0) > 0]
+        if 0 < len(rows) <= WIDE * block.shape[1]:
+            sizes = np.linalg.svd(block / block.std(0), compute_uv=False)
+            if (rank := np.count_nonzero(sizes > ROUNDING * sizes[0])) < 0.9 * len(sizes):
+                lost += len(rows) - rank
+    return max(1 - lost / study.n_rows, 1 / study.n_rows)
 
 
 def independent_share(study: Study) -> float:

@@ -35,7 +35,6 @@ class Standing(NamedTuple):
     """How some studies stand to the population, each given the others. The first axis is over the studies."""
 
     shares: Floats  # of the four states
-    states: Floats  # nodes with terms x states
     shared: Floats  # per term: the chance that it has the population's weight
     log_odds: Floats  # per term: that the study has it at all
     support: Floats  # per term: the log-likelihood of the population's weight against none
@@ -56,31 +55,35 @@ class Hierarchy(NamedTuple):
         return 1 / (self.population.variance + self.target.drift)[0]
 
 
-def fit_hierarchy(weights: StudyWeights, unit_doubt: Floats | None = None, sweeps: int = SWEEPS) -> Hierarchy:
+def fit_hierarchy(weights: StudyWeights, unit_doubt: Floats | None = None) -> Hierarchy:
     """Expectation propagation, from the population that is nearest the target.
 
     `unit_doubt` is, per variable, the variance of the log of its unit in the target against the others.
     """
     first, rest = slice(0, 1), slice(1, None)
-    slack = 0.0 if unit_doubt is None else unit_doubt[weights.graph.node] + unit_doubt[weights.parent]
-    precision = np.zeros_like(weights.variance)
-    precision[0] = 1 / (weights.variance[0] + slack * weights.estimate[0] ** 2)
-    for _ in range(sweeps if len(precision) > 2 else 1):
+    slack, precision = _start(weights, unit_doubt)
+    for _ in range(SWEEPS if len(precision) > 2 else 1):
         population = _population(weights, precision, rest)
-        others = _standing(weights, rest, population, 0.0)
+        others = _standing(weights, rest, population)
         precision[rest] = _precision(others, weights.variance[rest], population.variance)
         population = _population(weights, precision, first)
-        target = _standing(weights, first, population, slack * population.mean**2)
+        target = _standing(weights, first, population, slack * population.mean[0] ** 2)
         precision[first] = _precision(target, weights.variance[first], population.variance)
     return Hierarchy(target, others, precision[rest], population)
 
 
 def against_first(weights: StudyWeights, unit_doubt: Floats | None = None) -> Standing:
     """How each other study stands to the first alone."""
-    slack = 0.0 if unit_doubt is None else unit_doubt[weights.graph.node] + unit_doubt[weights.parent]
-    precision = np.zeros_like(weights.variance)
+    rest = slice(1, None)
+    return _standing(weights, rest, _population(weights, _start(weights, unit_doubt)[1], rest))
+
+
+def _start(weights: StudyWeights, unit_doubt: Floats | None) -> tuple[Floats, Floats]:
+    """The relative variance that the units add to each weight, and what the target alone tells of the population."""
+    doubt = np.zeros(len(weights.noise[0])) if unit_doubt is None else unit_doubt
+    slack, precision = doubt[weights.graph.node] + doubt[weights.parent], np.zeros_like(weights.variance)
     precision[0] = 1 / (weights.variance[0] + slack * weights.estimate[0] ** 2)
-    return _standing(weights, slice(1, None), _population(weights, precision, slice(1, None)), 0.0)
+    return slack, precision
 
 
 def _population(weights: StudyWeights, precision: Floats, studies: slice) -> Population:
@@ -94,11 +97,11 @@ def _precision(standing: Standing, own: Floats, theirs: Floats) -> Floats:
     return standing.shared / (own + standing.drift + (1 - standing.shared) * theirs)
 
 
-def _standing(weights: StudyWeights, studies: slice, population: Population, slack: Floats | float) -> Standing:
+def _standing(weights: StudyWeights, studies: slice, population: Population, slack: Floats | float = 0.0) -> Standing:
     estimate, variance = weights.estimate[studies, None], weights.variance[studies, None]
     _, starts, node, sizes = np.unique(weights.graph.node, return_index=True, return_inverse=True, return_counts=True)
     typical = weights.typical * weights.unit
-    drift = DRIFTS[:, None] * typical + np.expand_dims(slack, -2) if np.ndim(slack) else DRIFTS[:, None] * typical
+    drift = DRIFTS[:, None] * typical + slack
     # A weight that nobody else has seen is as likely to be anything as one of the study's own.
     slab = typical + (population.mean**2 * typical / (typical + population.variance))[:, None]
     known = slab / (slab + population.variance[:, None])
@@ -138,7 +141,6 @@ def _standing(weights: StudyWeights, studies: slice, population: Population, sla
     mean_pull, expected = (shared * pull).sum(1), (shared + 1e-300) / (shared + 1e-300).sum(1, keepdims=True)
     return Standing(
         shares,
-        states.sum(1),
         chance,
         np.log(has.sum(1) + 1e-300) - np.log(lacks.sum(1) + 1e-300),
         (expected * (same - absent)).sum(1),
