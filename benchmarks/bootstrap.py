@@ -8,6 +8,7 @@ import pandas as pd
 
 import kindag
 from benchmarks import harness
+from benchmarks.datasets_related import off_alike
 from benchmarks.datasets_subjects import random_weights, subject_series
 from kindag import simulate
 
@@ -47,15 +48,8 @@ def with_gaps(seed):
 
 
 def shifted_kin(seed):
-    """The worst case for borrowing: all the other studies differ from the target alike, by about one standard error."""
-    rng = np.random.default_rng(seed)
-    weights = random_weights(20, rng)
-    theirs = weights + 0.1 * rng.normal(size=weights.shape) * (weights != 0)
-    target, *others = (
-        subject_series(matrix, 1, rows, rng).drop(columns="subject")
-        for matrix, rows in [(weights, 100), *[(theirs, 300)] * 3]
-    )
-    return {"target": target, "auxiliary": others}, pd.DataFrame(weights, target.columns, target.columns)
+    (target, *others), truth = off_alike(np.random.default_rng(seed))
+    return {"target": target, "auxiliary": others}, truth
 
 
 PROBLEMS = {

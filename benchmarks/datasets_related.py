@@ -12,7 +12,7 @@ def rows_of(weights, n, rng, **options):
     return subject_series(weights, 1, n, rng, **options).drop(columns="subject")
 
 
-def _labelled(weights):
+def labelled(weights):
     names = [f"x{j}" for j in range(len(weights))]
     return pd.DataFrame(weights, names, names)
 
@@ -31,7 +31,7 @@ def odd_person(rng, others=24, rows=200, size=0.5, **options):
             own[a, b] = size * rng.choice([-1, 1])
             private.append((a, b))
     tables = [rows_of(weights, rows, rng, **options) for weights in (own, *[common] * others)]
-    return tables, _labelled(own), lacked, private
+    return tables, labelled(own), lacked, private
 
 
 def other_unit(rng, factor, studies=1):
@@ -41,7 +41,7 @@ def other_unit(rng, factor, studies=1):
     others = [rows_of(weights, 900 // studies, rng) for _ in range(studies)]
     return (
         [rows_of(weights, 100, rng), *(t.assign(**{column: t[column] * factor}) for t in others)],
-        _labelled(weights),
+        labelled(weights),
         column,
     )
 
@@ -50,4 +50,4 @@ def off_alike(rng):
     """The worst case for borrowing: all the other studies differ from the target alike, by about one standard error."""
     weights = random_weights(VARIABLES, rng)
     theirs = weights + 0.1 * rng.normal(size=weights.shape) * (weights != 0)
-    return [rows_of(weights, 100, rng), *(rows_of(theirs, 300, rng) for _ in range(3))], _labelled(weights)
+    return [rows_of(weights, 100, rng), *(rows_of(theirs, 300, rng) for _ in range(3))], labelled(weights)

@@ -93,7 +93,7 @@ def learn_each(
     Args:
         studies: Tables or paths, in a list or a {name: table} mapping; or with `by`, a single one.
         by: "subject" for a graph per subject, of the column `subject` or else of the one named so. Any other column
-            splits the tables into studies.
+            splits the tables into studies. A single table with `subject` is split by that.
 
     The other arguments are those of `kindag.learn`, and hold for every graph.
 

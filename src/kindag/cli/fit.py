@@ -21,14 +21,8 @@ def add_parser(commands: Any) -> None:
     add("-o", "--output", metavar="OUT", required=True, help="the folder for the results")
     add("--coordinates", metavar="FILE", help="the regions' x, y and z, for brain views in the report")
     add("--cross-validate", action="store_true", help="compare held-out likelihood with the target alone and stacking")
-    add(
-        "--each",
-        nargs="?",
-        const="study",
-        metavar="study|subject",
-        choices=("study", "subject"),
-        help="learn every study's own graph, or every subject's, and the common one",
-    )
+    add("--each", action="store_true", help="learn every study's own graph, and the common one")
+    add("--by", metavar="COLUMN", help="the same for every subject (--by subject), or each study that a column names")
     options.add_data_options(parser)
     options.add_method_options(parser)
     parser.set_defaults(run=run)
@@ -39,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
 
     check_outputs(result_paths(args.output), [args.target, *args.auxiliary, *options.input_paths(args)])
 
-    if args.each:
+    if args.each or args.by:
         _run_each(args)
         return
 
@@ -63,17 +57,22 @@ def run(args: argparse.Namespace) -> None:
 
 def _run_each(args: argparse.Namespace) -> None:
     from kindag.api.each import learn_each
+    from kindag.data.members import is_subject
     from kindag.reading.sources import read_each
     from kindag.writing.each_files import MODELS, each_paths
 
     for flag, given in (("--target", args.target_study), ("--cross-validate", args.cross_validate)):
         if given:
             raise InputError(f"{flag} is for one study's graph, and does not go with --each.")
-    roles = [*args.covariates, *args.adjust, *filter(None, [args.subject])]
-    studies = read_each([args.target, *args.auxiliary], args.study_column, **options.file_options(args), keep=roles)
+    by_subject = args.by is not None and is_subject(args.by, args.subject)
+    if args.by and args.study_column and not by_subject:
+        raise InputError("Both --by and --study-column name the studies. Give one of them.")
+    roles = [*args.covariates, *args.adjust, *filter(None, [args.subject or (by_subject and args.by)])]
+    column = args.study_column if by_subject else args.by or args.study_column
+    studies = read_each([args.target, *args.auxiliary], column, **options.file_options(args), keep=roles)
     if args.coordinates:
         _check_coordinates(args, next(iter(studies.values())))
-    graphs = learn_each(studies, "subject" if args.each == "subject" else None, **options.learn_arguments(args))
+    graphs = learn_each(studies, args.by if by_subject else None, **options.learn_arguments(args))
     graphs.write(args.output, args.coordinates)
     print(graphs, end="\n\n")
     options.print_written([*each_paths(args.output), f"{len(graphs):,} models in {Path(args.output, MODELS)}"])

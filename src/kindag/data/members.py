@@ -30,10 +30,9 @@ def prepare_members(
     roles = [*as_names(covariates), *as_names(adjust), *as_names(subject), *as_names(by)]
     if not (tables := [load_with_roles(source, name, roles) for name, source in named_sources(None, sources)[1:]]):
         raise InputError("There are no studies. Give a list of tables or paths.")
-    known = [folded(name) for name in ("subject", *as_names(subject), *as_names(tables[0].subject))]
-    by_subject = by is not None and folded(label(by)) in known
-    if by_subject:
-        subject = subject or tables[0].subject or by
+    subject = subject or tables[0].subject
+    if by_subject := (len(tables) == 1 and bool(subject) if by is None else is_subject(by, subject)):
+        subject = subject or by
     elif by is not None:
         tables = list(split_studies(tables, by).values())
 
@@ -50,6 +49,10 @@ def prepare_members(
         )
     kept = {study.name for study in studies.all}
     return Members(studies, "study", [table.study for table in tables if table.study in kept])
+
+
+def is_subject(by: str, subject: str | None) -> bool:
+    return folded(label(by)) in map(folded, ("subject", *as_names(subject)))
 
 
 def _subjects(studies: Studies, order: list[str]) -> Members:

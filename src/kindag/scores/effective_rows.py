@@ -32,7 +32,7 @@ def distinct_share(study: Study) -> float:
         block = block[:, block.std(0) > 0]
         if 0 < len(rows) <= WIDE * block.shape[1]:
             sizes = np.linalg.svd(block / block.std(0), compute_uv=False)
-            if (rank := np.count_nonzero(sizes > ROUNDING * sizes[0])) < 0.9 * len(sizes):
+            if (rank := int(np.sum(sizes > ROUNDING * sizes[0]))) < 0.9 * len(sizes):
                 lost += len(rows) - rank
     return max(1 - lost / study.n_rows, 1 / study.n_rows)
 

@@ -18,7 +18,7 @@ class Credit(NamedTuple):
     shared: Floats  # per term: the chance that the target has the weight that others have
     evidence: Floats  # x terms: the study's, as far as it bears on the target
     has: Bools  # x terms: the study is likely to have it
-    weights: Floats  # x terms: the study's share in the target's estimate
+    weights: Floats  # x terms: what one of its rows counts for in the weight, against one of the target's
 
 
 def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int) -> Credit:
@@ -33,13 +33,15 @@ def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int
     target, others, precision = hierarchy.target, hierarchy.others, hierarchy.precision
 
     borrowed = target.shared[0] / (1 + 1 / (hierarchy.borrowed_precision * weights.variance[0]))
+    shares = borrowed * precision / np.maximum(precision.sum(0), 1e-300)
+    worth = np.minimum(shares * weights.variance[1:] / np.maximum((1 - borrowed) * weights.variance[0], 1e-300), 1.0)
     has = (others.log_odds > 0) & (nats[1:] > 0)
     return Credit(
         nats[0],
         target.shared[0] * (1 - (1 - others.shared).prod(0)),
         spread @ (nats[1:] * has),
         spread @ has > 0,
-        spread @ (borrowed * precision / np.maximum(precision.sum(0), 1e-300)),
+        (spread > 0) @ (worth * (weights.estimate[1:] != 0)),
     )
 
 

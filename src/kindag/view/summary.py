@@ -21,8 +21,8 @@ def summary_sentences(fit: Fit) -> list[str]:
 
 
 def finding_sentences(fit: Fit) -> list[str]:
-    of_graph = (part(fit.graph) for part in (_found, _curved, _modulated, _point, _helped))
-    return list(filter(None, [_fitted(fit), *of_graph, _hidden(fit), _likely(fit)]))
+    of_graph = (part(fit.graph) for part in (_found, _curved, _modulated, _point))
+    return list(filter(None, [_fitted(fit), *of_graph, _helped(fit), _hidden(fit), _likely(fit)]))
 
 
 def _fitted(fit: Fit) -> str:
@@ -112,14 +112,18 @@ def _setting(graph: Graph, column: str, values: list[tuple[Feature, float]]) -> 
     return f"{column} = {' + '.join(parts)}"
 
 
-def _helped(graph: Graph) -> str | None:
-    if not graph.study_names:
+def _helped(fit: Fit) -> str | None:
+    if not (graph := fit.graph).study_names:
         return None
     counts = graph.borrowed.sum(0)
     if not counts.any():
         return "No edge was borrowed from the auxiliary studies."
     helpers = [f"{graph.study_names[k]} ({counts[k]:,})" for k in np.argsort(-counts, kind="stable") if counts[k]]
     text = f"Other studies helped with {counted(int(graph.borrowed.any(1).sum()), 'edge')}: {_listed(helpers)}."
+    if fit.own_evidence is not None:
+        text += (
+            f" The target's own rows hold {np.median(fit.own_evidence.share):.0%} of the evidence for a typical edge."
+        )
     unused = [name for name, edges in zip(graph.study_names, counts, strict=True) if not edges]
     return f"{text} No edge was borrowed from {_listed(unused)}." if unused else text
 

@@ -34,6 +34,7 @@ EDGE_COLUMNS = (
     "stability",
     "direction_frequency",
     "borrowed_from",
+    "own_evidence",
     "nonlinear",
 )
 SHOWN_RECORDS = ("sizes", "studies", "factors", "diagnostics", "validation")

@@ -38,6 +38,7 @@ const columns = Object.entries({
   "direction frequency": column(edges.direction_frequency),
   slopes: covariates && ((edge) => covariates.slopesText(edge)),
   shape: edges.nonlinear?.some(Boolean) && ((edge) => (edges.nonlinear[edge] ? "curved" : "")),
+  "own evidence": column(edges.own_evidence),
   "borrowed from": column(edges.borrowed_from),
 }).filter(([, read]) => read);
 const edgeTable = new Table(
