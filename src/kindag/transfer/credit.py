@@ -22,10 +22,10 @@ class Credit(NamedTuple):
 
 
 def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int) -> Credit:
-    nats = weights.estimate**2 / weights.variance / 2
+    nats = weights.estimate[0] ** 2 / weights.variance[0] / 2
     if hierarchy is None:
         nothing = np.zeros((n_studies, len(weights.unit)))
-        return Credit(nats[0], 0 * nats[0], nothing, nothing > 0, nothing)
+        return Credit(nats, 0 * nats, nothing, nothing > 0, nothing)
     # A donor may be a stack. Its studies then share its credit evenly.
     spread = np.zeros((n_studies, len(weights.studies) - 1))
     for k, donor in enumerate(weights.studies[1:]):
@@ -35,11 +35,11 @@ def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int
     borrowed = target.shared[0] / (1 + 1 / (hierarchy.borrowed_precision * weights.variance[0]))
     shares = borrowed * precision / np.maximum(precision.sum(0), 1e-300)
     worth = np.minimum(shares * weights.variance[1:] / np.maximum((1 - borrowed) * weights.variance[0], 1e-300), 1.0)
-    has = (others.log_odds > 0) & (nats[1:] > 0)
+    has = (others.log_odds > 0) & (weights.estimate[1:] != 0)
     return Credit(
-        nats[0],
+        nats,
         target.shared[0] * (1 - (1 - others.shared).prod(0)),
-        spread @ (nats[1:] * has),
+        spread @ (np.maximum(others.evidence, 0) * has),
         spread @ has > 0,
         (spread > 0) @ (worth * (weights.estimate[1:] != 0)),
     )

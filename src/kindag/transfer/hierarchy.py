@@ -38,6 +38,7 @@ class Standing(NamedTuple):
     shared: Floats  # per term: the chance that it has the population's weight
     log_odds: Floats  # per term: that the study has it at all
     support: Floats  # per term: the log-likelihood of the population's weight against none
+    evidence: Floats  # per term: the same for that weight or one of its own, whichever is more
     drift: Floats  # per term: the variance that it adds to a shared weight
     doubt: Floats  # per term: the variance of the study's best estimate over the states and drifts
     alike: Floats  # the log odds that the study has the population's graph, but for a few nodes
@@ -139,11 +140,13 @@ def _standing(weights: StudyWeights, studies: slice, population: Population, sla
     pull = variance / (variance + spread)
     chance = np.minimum(shared.sum(1), 1.0)
     mean_pull, expected = (shared * pull).sum(1), (shared + 1e-300) / (shared + 1e-300).sum(1, keepdims=True)
+    support = (expected * (same - absent)).sum(1)
     return Standing(
         shares,
         chance,
         np.log(has.sum(1) + 1e-300) - np.log(lacks.sum(1) + 1e-300),
-        (expected * (same - absent)).sum(1),
+        support,
+        np.maximum(support, (own - absent)[:, 0]),
         (expected * pull * drift).sum(1) / (expected * pull).sum(1),
         np.maximum((shared * pull**2).sum(1) - mean_pull**2, 0) * (estimate - mean)[:, 0] ** 2,
         alike,

@@ -37,7 +37,7 @@ def stacks_of(first: StudyFit, others: Sequence[StudyFit]) -> list[Stack]:
     for fit in others:
         units, own = units_of(first, fit), links_of(*fit[:2])
         study = Aligned(fit._replace(statistics=fit.statistics.rescaled(units.factors)), units)
-        nearest = max(range(len(stacks)), key=lambda k: overlap(own, links[k]))
+        nearest = max(range(1, len(stacks)), key=lambda k: overlap(own, links[k]), default=0)
         for k in sorted({0, nearest}):
             if are_alike(stacks[k][0].fit, study.fit, units.doubt + stacks[k][0].units.doubt):
                 stacks[k].append(study)
