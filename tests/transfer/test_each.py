@@ -83,9 +83,9 @@ def test_a_variable_that_one_lacks_is_no_departure_and_knowledge_holds_for_all(r
     source, target = next(pair for pair in np.argwhere(world.weights) if leaf not in pair)
     tables = [world.rows(200), world.rows(200), world.rows(400).drop(columns=f"x{leaf}")]
     graphs = each(tables, forbidden=[(f"x{source}", f"x{target}")])
-    assert graphs["study1"].weights.iloc[:, leaf].any() and not graphs["study3"].weights.iloc[:, leaf].any()
-    assert f"x{leaf}" in graphs["study3"].notes[0] and f"x{leaf}" not in set(graphs.departures.target)
-    assert not any(dag.weights.iloc[source, target] for dag in (*graphs.values(), graphs.common))
+    assert graphs["study1"].weights.iloc[:, leaf].any() and graphs["study3"].variables == list(tables[2])
+    assert np.isfinite(graphs["study3"].score(tables[2])) and f"x{leaf}" not in set(graphs.departures.target)
+    assert not any(dag.weights.at[f"x{source}", f"x{target}"] for dag in (*graphs.values(), graphs.common))
 
 
 def test_the_command_writes_what_the_library_finds(related, kindag_cli, tmp_path):
@@ -128,3 +128,33 @@ def test_subjects_weights_have_errors_that_match_their_spread(related, memory):
     dag = kindag.learn(table, subject="id", draws=0, n_jobs=1)
     ratio = dag.subject_weights(table).std() / dag.subject_weights(table, std_errors=True).mean()
     assert ratio.median() == pytest.approx(1, abs=0.2)
+
+
+def test_every_study_keeps_its_variables_whatever_its_name(related):
+    world = related(1, p=12)
+    tables = [world.rows(60).assign(x3=0), world.rows(60).drop(columns="x5"), world.rows(60).drop(columns="x7")]
+    first, second = (list(each(dict(zip(names, tables, strict=True))).values()) for names in ("abc", "zyx"))
+    for a, b, lacking in zip(first, second, ("x3", "x5", "x7"), strict=True):
+        assert set(a.variables) == set(world.names) - {lacking}
+        pd.testing.assert_frame_equal(a.weights, b.weights)
+
+
+def test_the_common_weights_and_units_are_those_of_most_studies(related):
+    world = related(0)
+    source, target = np.argwhere(world.weights)[0]
+    large = world.rows(3000, world.changed((source, target, 0)))
+    graphs = each([large.assign(x9=large.x9 * 1000), *(world.rows(200) for _ in range(4))])
+    np.testing.assert_allclose(graphs.common.weights, world.weights, atol=0.12)
+    assert set(graphs.departures.query("probability > 0.8").study) == {"study1"}
+    assert any("unit of 'x9'" in note for note in graphs.common.notes)
+
+
+def test_weights_are_given_at_each_studys_own_covariates():
+    rng = np.random.default_rng(0)
+
+    def study(age):
+        a, b, c, ages = *rng.uniform(-1, 1, (3, 500)), rng.normal(age, 8, 500)
+        return pd.DataFrame({"a": a, "b": b + ages / 50 * a, "c": c, "age": ages})
+
+    graphs = each({30: study(30), 70: study(70)}, covariates=["age"])
+    assert [graphs[age].weights.at["a", "b"] for age in (30, 70)] == pytest.approx([0.6, 1.4], abs=0.12)

@@ -15,6 +15,7 @@ from kindag.analysis.draws.summing import with_draws
 from kindag.arrays import Bools, Floats, Ints
 from kindag.data.constraints import Constraints
 from kindag.data.data_order import study_order
+from kindag.data.studies import Study
 from kindag.model.draws import Probabilities
 from kindag.model.edge_lookup import find_edges
 from kindag.model.fit import Fit
@@ -24,7 +25,8 @@ from kindag.model.splines import N_BASIS
 from kindag.names import listed
 from kindag.runtime.jobs import run_jobs
 from kindag.scores.design import Design, Designs
-from kindag.transfer.each import OwnGraph, Stacks, Subjects, population_graph
+from kindag.search.outcome import Outcome
+from kindag.transfer.each import OwnGraph, Stacks, Subjects, common_graph, typical_study
 from kindag.transfer.method import Found, Search
 
 SUBJECTS_PER_JOB = 8
@@ -58,17 +60,17 @@ def each_subject(search: Search, designs: Designs, constraints: Constraints, pla
     fits, votes = zip(*(pair for part in results for pair in part), strict=True)
 
     average = Average.of(designs.target.terms, votes)
-    common, designs = outcome.refit(consensus_terms(average, average.edges, outcome, constraints))
+    common, designs = outcome.refit(_of_most(average, outcome, constraints))
     common = _with_directions(replace(common, notes=whole.notes), average, whole.probabilities is not None)
     return Each(diagnose(common, designs), dict(zip(study.subject_ids, fits, strict=True)))
 
 
 def each_study(search: Search, designs: Designs, constraints: Constraints, plan: DrawPlan) -> Each:
-    """The draws are those of the largest stack's first study."""
+    """The draws are those of a study in the largest stack."""
     found = search.find(designs, constraints)
-    if len(stack := max([found.stack, *(stack for stack, _ in found.others)], key=len)) > len(found.stack):
+    if number := typical_study(found):
         every = list(designs.all)
-        first = every.pop(stack[0].fit.statistics.members[0])
+        first = every.pop(number)
         found = search.find(replace(designs, target=first, auxiliary=tuple(every)), constraints)
     reference, designs = with_draws(found.outcome, constraints, plan, keep_best=plan.number == 0)[0], found.designs
     stacks = Stacks.of(found, plan.n_jobs)
@@ -79,10 +81,18 @@ def each_study(search: Search, designs: Designs, constraints: Constraints, plan:
     fits, votes = zip(*(_own_fit(graphs[number], reference, constraints) for number in numbers), strict=True)
 
     average = Average.of(designs.target.terms, votes)
-    common = population_graph(found, consensus_terms(average, average.edges, found.outcome, constraints))
-    common = replace(_in_own_units(common, designs.target), notes=reference.notes)
-    members = {designs.all[number].study.name: fit for number, fit in zip(numbers, fits, strict=True)}
+    graph, shared = common_graph(found, _of_most(average, found.outcome, constraints))
+    members = {}
+    for number, own in zip(numbers, fits, strict=True):
+        place = find_edges(graph, own.fit.graph.source, own.fit.graph.target)
+        members[designs.all[number].study.name] = own._replace(shared=np.append(shared[number], 0.0)[place])
+    common = replace(_in_own_units(Fit(graph), designs.target), notes=reference.notes)
     return Each(_with_directions(common, average, reference.probabilities is not None), members)
+
+
+def _of_most(average: Average, outcome: Outcome, constraints: Constraints) -> Bools:
+    """The terms of the links that more than half have. Just half do not do."""
+    return consensus_terms(average, average.edges * average.count / (average.count + 0.5), outcome, constraints)
 
 
 def _selected(graph: Graph, found: Found) -> Bools:
@@ -125,7 +135,9 @@ def _own_fit(found: OwnGraph, reference: Fit, constraints: Constraints) -> tuple
     fit = _with_directions(found.fit, Average.of(design.terms, [vote]), reference.probabilities is not None)
     fit, study = diagnose(_with_absent(fit, design, known), found.draw.designs), design.study
     sizes = [study.n_rows], [len(study.subject_rows())], [study.present.sum()]
-    fit = replace(_in_own_units(fit, design), sizes=Sizes([study.name], *map(np.array, sizes)))
+    fit = replace(
+        _at_own_covariates(_in_own_units(fit, design), study), sizes=Sizes([study.name], *map(np.array, sizes))
+    )
     return OwnFit(fit, study.present, np.minimum(edges + edges.T, 1).astype(np.float32), found.shared), vote
 
 
@@ -143,8 +155,18 @@ def _with_absent(fit: Fit, design: Design, like: Graph) -> Fit:
     if present.all():
         return fit
     noise, names = np.where(present, graph.noise_variance, like.encoding.scale**2), np.array(graph.variables)[~present]
-    note = f"There are no values for {listed(names.tolist())}, so no edge was looked for there."
+    note = f"There are no values for {listed(names.tolist())}, which others have."
     return replace(fit, graph=replace(graph, noise_variance=noise)).noted(note)
+
+
+def _at_own_covariates(fit: Fit, study: Study) -> Fit:
+    graph, features = fit.graph, fit.graph.encoding.covariates
+    scale = np.array([feature.scale for feature in features])
+    values = study.covariates * scale + [feature.centre for feature in features]
+    ranges = zip(features, values.min(0).tolist(), values.max(0).tolist(), strict=True)
+    features = tuple(replace(f, low=min(low, f.low), high=max(high, f.high)) for f, low, high in ranges)
+    encoding = replace(graph.encoding, covariates=features)
+    return replace(fit, graph=replace(graph, encoding=encoding, point=study.covariates.mean(0) * scale))
 
 
 def _in_own_units(fit: Fit, design: Design) -> Fit:

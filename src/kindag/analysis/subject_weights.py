@@ -26,7 +26,7 @@ class OwnEquations(NamedTuple):
 def subject_weights(graph: Graph, study: Study, std_errors: bool = False) -> pd.DataFrame:
     """Subjects x edges, in the data's units: least squares on each subject's rows alone, or its standard errors.
 
-    A weight is missing where the subject has too few rows for the node, or a constant or absent variable at either end.
+    A weight is missing where the subject has too few rows for the node, or the node or a parent is constant or absent.
     """
     if study.subjects is None:
         raise InputError("Weights by subject need a graph fitted with subject= (--subject), and that column.")
@@ -55,10 +55,11 @@ def own_equations(graph: Graph, subject: Study) -> OwnEquations:
     )
     slots = (graph.coefficients != 0) & np.append(True, np.ptp(subject.covariates, axis=0) > 0)
     slots[:, 0] = True
-    slots &= varying[graph.source, None]
+    usable = varying.copy()
+    usable[graph.target[~varying[graph.source]]] = False  # without one parent, the others' weights are biased
 
     whole, (weights, errors), noise = Design(subject), np.full((2, len(graph.source)), np.nan), np.full(p, np.nan)
-    for node in np.flatnonzero(varying):
+    for node in np.flatnonzero(usable):
         incoming = np.flatnonzero(graph.target == node)
         slot, member = np.nonzero(slots[incoming].T)
         terms = np.append(whole.terms.of_parent[graph.source[incoming[member]], slot], node)

@@ -23,11 +23,13 @@ from kindag.data.studies import Studies
 from kindag.errors import InputError
 from kindag.model.fit import Fit
 from kindag.model.records import InputFiles, Sizes, from_rows
+from kindag.model.subgraph import only
+from kindag.names import label, listed
 from kindag.runtime.progress import announce_compilation
 from kindag.search.structural_em import designs_of
 from kindag.view.each import departure_table, each_sentences, every_edge
 from kindag.view.terminal import paragraphs
-from kindag.writing.each_files import TABLES, each_paths, write_each
+from kindag.writing.each_files import each_paths, write_each
 from kindag.writing.outputs import PathLike, fingerprints
 
 
@@ -35,8 +37,17 @@ class Graphs(dict[str, DAG]):
     """The DAG of each study or subject, by name."""
 
     def __init__(self, each: Each, kind: str, inputs: Sequence[Path] = ()) -> None:
-        super().__init__({name: DAG(member.fit, inputs) for name, member in each.members.items()})
+        # A subject's table has every column, also one that is constant there.
+        fits = {
+            name: own.fit if kind == "subject" else only(own.fit, own.measured) for name, own in each.members.items()
+        }
+        super().__init__({name: DAG(fit, inputs) for name, fit in fits.items()})
         self.result, self.kind, self.common = each, kind, DAG(each.common, inputs)
+
+    def __missing__(self, key: Any) -> DAG:
+        if label(key) in self:  # a number as a name
+            return self[label(key)]
+        raise KeyError(f"There is no graph for {key!r}. There are graphs for {listed(self)}.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Graphs, (self.result, self.kind, self.common.input_files)
@@ -57,7 +68,8 @@ class Graphs(dict[str, DAG]):
     def write(self, folder: PathLike, coordinates: Any = None) -> None:
         """Write what `kindag fit --each` does: the common graph's files, two tables, and each one's model."""
         self.common.check_outputs(each_paths(folder, self), coordinates)
-        write_each(self.result, dict(zip(TABLES, (self.edges, self._departures), strict=True)), folder, coordinates)
+        fits = {name: dag.result for name, dag in self.items()}
+        write_each(self.common.result, fits, (self.edges, self._departures), folder, coordinates)
 
     @cached_property
     def _departures(self) -> pd.DataFrame:

@@ -75,7 +75,10 @@ def _run_each(args: argparse.Namespace) -> None:
     graphs = learn_each(studies, args.by if by_subject else None, **options.learn_arguments(args))
     graphs.write(args.output, args.coordinates)
     print(graphs, end="\n\n")
-    options.print_written([*each_paths(args.output), f"{len(graphs):,} models in {Path(args.output, MODELS)}"])
+    folder = Path(args.output, MODELS).expanduser()
+    older = len(set(folder.glob("*.json")) - set(each_paths(folder.parent, graphs)))
+    models = f"{len(graphs):,} models in {folder}" + (f", beside {older:,} of an earlier run" if older else "")
+    options.print_written([*each_paths(args.output), models])
 
 
 def _check_coordinates(args: argparse.Namespace, target: Any) -> None:

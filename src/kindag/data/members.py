@@ -10,11 +10,13 @@ import numpy as np
 from kindag.data.data_order import with_subjects_in_order
 from kindag.data.limits import MIN_ROWS
 from kindag.data.preparation import load_with_roles, prepare_studies
+from kindag.data.screening import screen_target
 from kindag.data.stacking import stacked
 from kindag.data.studies import Studies
 from kindag.errors import InputError
 from kindag.names import as_names, folded, label, listed
 from kindag.reading.sources import named_sources, split_studies
+from kindag.reading.table import Table
 
 
 class Members(NamedTuple):
@@ -27,6 +29,8 @@ def prepare_members(
     sources: Any, by: str | None, covariates: Sequence[str], adjust: Sequence[str], subject: str | None
 ) -> Members:
     """The arguments are those of `kindag.learn_each`."""
+    if not isinstance(by, str | None):
+        raise InputError("by must name a column. Give the studies together, in a list or a {name: table} mapping.")
     roles = [*as_names(covariates), *as_names(adjust), *as_names(subject), *as_names(by)]
     if not (tables := [load_with_roles(source, name, roles) for name, source in named_sources(None, sources)[1:]]):
         raise InputError("There are no studies. Give a list of tables or paths.")
@@ -34,12 +38,18 @@ def prepare_members(
     if by_subject := (len(tables) == 1 and bool(subject) if by is None else is_subject(by, subject)):
         subject = subject or by
     elif by is not None:
-        tables = list(split_studies(tables, by).values())
+        parts = split_studies(tables, by).values()
+        tables = [replace(part, frame=part.frame.drop(columns=part.find(by) or [])) for part in parts]
 
-    # Variables are those of the first study, and its means are where the covariates are centred.
-    first, *others = sorted(tables, key=lambda table: (-len(table.names), -len(table.frame), table.study))
+    # Which study comes first must not depend on names or places.
+    features = [*as_names(covariates), *as_names(adjust)]
+    screened = [_screened(table, features, subject) for table in tables]
+    ranked = sorted(range(len(tables)), key=lambda k: (-len(screened[k][0]), -len(tables[k].frame), screened[k][1]))
+    first, *others = (tables[k] for k in ranked)
+    variables = {folded(name): name for k in reversed(ranked) for name in screened[k][0]}
+    more = sorted(variables[name] for name in variables.keys() - set(map(folded, screened[ranked[0]][0])))
     frames = {table.study: table.to_frame() for table in others}
-    studies = prepare_studies(first.to_frame(), frames, covariates, adjust, subject)
+    studies = prepare_studies(first.to_frame(), frames, covariates, adjust, subject, more)
     studies = replace(studies, target=replace(studies.target, name=first.study))
     if by_subject:
         return _subjects(studies, [table.study for table in tables])
@@ -49,6 +59,13 @@ def prepare_members(
         )
     kept = {study.name for study in studies.all}
     return Members(studies, "study", [table.study for table in tables if table.study in kept])
+
+
+def _screened(table: Table, features: Sequence[str], subject: str | None) -> tuple[list[str], float]:
+    """The table's variables, and a number that depends on their values alone."""
+    roles = [name for name in map(table.find, features) if name is not None]
+    raw = screen_target(table, roles, subject and table.require(subject, "for subject"))
+    return raw.variables, float(np.nanmean(np.abs(raw.values - np.nanmean(raw.values, 0)) / np.nanstd(raw.values, 0)))
 
 
 def is_subject(by: str, subject: str | None) -> bool:

@@ -31,8 +31,12 @@ def prepare_studies(
     covariates: Sequence[str] = (),
     adjust: Sequence[str] = (),
     subject: str | None = None,
+    more_variables: Sequence[str] = (),
 ) -> Studies:
-    """The arguments are those of `kindag.learn`. Gaps are left at zero and marked in `Study.missing`."""
+    """The arguments are those of `kindag.learn`, and variables that count although only other studies have them.
+
+    Gaps are left at zero and marked in `Study.missing`.
+    """
     (name, source), *others = named_sources(target, auxiliary)
     wanted = [*as_names(covariates), *as_names(adjust), *as_names(subject)]
     table = load_with_roles(source, name, wanted)
@@ -43,6 +47,7 @@ def prepare_studies(
     hint_at_counts(first)
     shapeless = shapeless_variables(first)
     two_valued = two_valued_variables(first)
+    first.add_absent(more_variables)
 
     raws = [first]
     for name, source in others:
@@ -57,6 +62,9 @@ def prepare_studies(
 
     centred = [centre_study(raw) for raw in raws]
     centre, scale = centred[0].centre, centred[0].spread
+    for found in centred[1:] if more_variables else ():
+        centre, scale = np.where(scale > 0, centre, found.centre), np.where(scale > 0, scale, found.spread)
+    scale = np.where(scale > 0, scale, 1.0)
     encoding = Encoding(
         tuple(first.variables),
         centre,

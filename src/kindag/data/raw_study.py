@@ -88,6 +88,12 @@ class RawStudy:
             self.subjects, left = pd.factorize(self.subjects[rows])
             self.subject_ids = tuple(self.subject_ids[k] for k in left)
 
+    def add_absent(self, names: Sequence[str]) -> None:
+        if names:
+            self.variables += names
+            self.values = np.pad(self.values, ((0, 0), (0, len(names))), constant_values=np.nan)
+            (self.low, self.high), self.totals = extremes(self.values), np.pad(self.totals, ((0, 0), (0, len(names))))
+
     def blank(self, columns: Bools | Ints) -> None:
         self.values[:, columns] = self.low[columns] = self.high[columns] = np.nan
 

@@ -65,7 +65,7 @@ def screen_auxiliary(table: Table, target: RawStudy, features: Sequence[str], su
             f"{listed(target.variables)}. Columns are matched by name, so rename them or leave the study out."
         )
     require_rows(table, len(table.frame))
-    known = {*target.table.names, *table.joined}
+    known = {*target.variables, *target.table.names, *table.joined}
     if extra := [name for name in table.names if name not in known]:
         known = set(map(folded, known))
         if extra := [name for name in extra if folded(name) not in known]:
@@ -73,7 +73,7 @@ def screen_auxiliary(table: Table, target: RawStudy, features: Sequence[str], su
     if raw.lacking:
         raw.note(f"there is no {listed(raw.lacking)}, so it helps with the other variables only.")
     usable = _screen(raw, features, is_target=False)
-    if (shared := shared_rows(raw.values, target.values, usable)).any():
+    if (shared := shared_rows(raw.values, target.values, usable & target.varying)).any():
         if np.count_nonzero(~shared) < MIN_ROWS:
             target.notes.append(f"Left out {table.title}: its rows are the target's, and must not count twice.")
             return None

@@ -11,7 +11,8 @@ from kindag.model.graph import Graph
 TOP_CODE = 65535
 NO_DRAWS = (
     "This graph was fitted without the bootstrap or other draws. "
-    'Fit it again with draws="auto", the default, and with time for them if there is a time limit.'
+    'Fit it again with draws="auto", the default, and with time for them if there is a time limit. '
+    "The graphs of learn_each have none of their own: use learn."
 )
 
 

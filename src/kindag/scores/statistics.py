@@ -97,6 +97,12 @@ class Statistics:
             self, rows=rows - rows.mean(1, keepdims=True), uncertainty=uncertainty, row_series=self.row_series[:0]
         )
 
+    def only(self, variables: Bools) -> "Statistics":
+        """As if the other variables had not been measured."""
+        if (variables | ~self.present).all():
+            return self
+        return replace(self.rescaled(1.0 * variables), usable=self.usable & variables[self.terms.parent])
+
     def rescaled(self, factors: Floats) -> "Statistics":
         """With each variable multiplied by its factor."""
         per_term = factors[self.terms.parent]

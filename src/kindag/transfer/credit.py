@@ -21,7 +21,8 @@ class Credit(NamedTuple):
     weights: Floats  # x terms: what one of its rows counts for in the weight, against one of the target's
 
 
-def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int) -> Credit:
+def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int, turned: Bools) -> Credit:
+    """`turned` marks the terms that the others have the other way round."""
     nats = weights.estimate[0] ** 2 / weights.variance[0] / 2
     if hierarchy is None:
         nothing = np.zeros((n_studies, len(weights.unit)))
@@ -35,7 +36,7 @@ def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int
     borrowed = target.shared[0] / (1 + 1 / (hierarchy.borrowed_precision * weights.variance[0]))
     shares = borrowed * precision / np.maximum(precision.sum(0), 1e-300)
     worth = np.minimum(shares * weights.variance[1:] / np.maximum((1 - borrowed) * weights.variance[0], 1e-300), 1.0)
-    has = (others.log_odds > 0) & (weights.estimate[1:] != 0)
+    has = (others.log_odds > 0) & (weights.estimate[1:] != 0) & ~turned
     return Credit(
         nats,
         target.shared[0] * (1 - (1 - others.shared).prod(0)),

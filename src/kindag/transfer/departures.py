@@ -37,9 +37,9 @@ class Rates(NamedTuple):
     turned: float
 
     @classmethod
-    def of(cls, graph: Solution, common: Solution, terms: Terms) -> "Rates":
+    def of(cls, graph: Solution, common: Solution, terms: Terms, counted: Bools) -> "Rates":
         """No departure vouches for itself, so one of each kind is not counted."""
-        ours, theirs = graph.selected(terms), common.selected(terms)
+        ours, theirs = graph.selected(terms) & counted, common.selected(terms)
         turned = (ours & terms.mirrored(theirs)).sum()
         counts = np.maximum([(ours & ~theirs).sum() - turned, turned], 1) - 1 + IMAGINED_DEPARTURES
         return cls(*np.minimum(counts / (theirs.sum() + 1), [1.0, 0.5]).tolist())
@@ -72,21 +72,35 @@ def departed(
     price[common.node, common.term] = _prices(StudyWeights.of(studies, common), unit_doubt)
     turned = terms.mirrored(lent) & ~lent
 
+    shared = np.all([study.present for study in studies], 0)
+
     def advice(cost: Floats, _: Solution) -> tuple[Floats, list[Solution]]:
         added, reverse = cost - np.log(present.added), terms.mirrored(price) + np.log(1 / present.turned - 1)
-        return np.minimum(added, np.select([lent, turned], [price, reverse], np.inf)).astype(np.float32), [start]
+        prices = np.minimum(added, np.select([lent, turned], [price, reverse], np.inf))
+        return np.where(comparable, prices, cost).astype(np.float32), [start]
 
     kept = ~tested[common.node]
     searcher = replace(searcher, stages=(0.0,), thorough=False, constraints=_pinned(searcher, common, tested, terms))
-    present = rates or Rates.of(start, common, terms)
+    comparable = _comparable(start, shared, terms)
+    present = rates or Rates.of(start, common, terms, comparable)
     for _ in range(1 if rates else ROUNDS):
         search = searcher.search(own, common, advice, common)
         selected = search.solution.selected(terms)
         selected[common.node[kept], common.term[kept]] = True
-        start, before = search.solution.selecting(selected), present
-        if (present := Rates.of(start, common, terms)) == before:
+        start, before, compared = search.solution.selecting(selected), present, comparable
+        comparable = _comparable(start, shared, terms)
+        present = Rates.of(start, common, terms, comparable)
+        if present == before and np.array_equal(comparable, compared):
             break
     return Departed(start, before, search, tested)
+
+
+def _comparable(graph: Solution, shared: Bools, terms: Terms) -> Bools:
+    """Nodes x terms. The others cannot speak of a variable that they lack, nor of a link that it could fake."""
+    causes = terms.joined(graph.selected(terms))
+    children, neighbours = causes[:, ~shared], (causes | causes.T)[:, ~shared]
+    faked = children @ neighbours.T
+    return (np.outer(shared, shared) & ~faked & ~faked.T)[:, terms.parent]
 
 
 def _prices(weights: StudyWeights, unit_doubt: Floats | None) -> Floats:

@@ -27,6 +27,7 @@ from kindag.transfer.departures import departed
 from kindag.transfer.edge_priors import Source, advice_of, source_of
 from kindag.transfer.pooled_graph import pooled_graph, without_unsupported_slopes
 from kindag.transfer.rival_factors import Rivals
+from kindag.transfer.stacking import together
 from kindag.transfer.study_model import StudyModel
 from kindag.transfer.transfer import Transfer
 
@@ -74,7 +75,7 @@ class SearchDrawer:
                 members[number] = _Member(model.design, model.statistics, scale, confounded[number], factors)
         # Among Gaussian residuals the same chance shapes would favour the same directions in every draw.
         own = models[0].fit.statistics
-        fits = [(own, result.solution), (combined([own, *result.stacked]), result.common)]
+        fits = [(own, result.solution), (together([own, *result.stacked]), result.common)]
         fits += [(source.statistics, source.solution) for source in result.sources]
         if not any(non_gaussian_share(shape_gains(*fit, searcher.shaped)) for fit in fits):
             searcher, free = (replace(each, shaped=np.zeros_like(each.shaped)) for each in (searcher, free))
@@ -122,8 +123,8 @@ class SearchDrawer:
 
     def _search(self, searcher: Searcher, studies: dict[int, Statistics], sources: list[Source]) -> Transfer:
         best, stacked = self.best, self._stacked(studies)
-        together = combined([studies[0], *stacked])
-        solution = common = searcher.afresh(together, best.common, _advice(sources, together)).solution
+        stack = together([studies[0], *stacked])
+        solution = common = searcher.afresh(stack, best.common, _advice(sources, stack)).solution
         if best.rates:
             pair = studies[0], combined(stacked)
             solution = departed(pair, common, best.solution, searcher, best.unit_doubt, best.rates).solution
@@ -133,12 +134,12 @@ class SearchDrawer:
     def _weigh(self, searcher: Searcher, studies: dict[int, Statistics], drawn: Transfer) -> tuple[Solution, Floats]:
         """The best terms in the drawn order, and the chance of each term."""
         best, stacked = self.best, self._stacked(studies)
-        together = combined([studies[0], *stacked])
-        common, chances = searcher.weigh(together, drawn.common, best.common, _advice(drawn.sources, together))
+        stack = together([studies[0], *stacked])
+        common, chances = searcher.weigh(stack, drawn.common, best.common, _advice(drawn.sources, stack))
         if not best.rates:
             return common, chances
         own = departed((studies[0], combined(stacked)), common, drawn.solution, searcher, best.unit_doubt, best.rates)
-        return own.solution, own.chances(chances, common.selected(together.terms))
+        return own.solution, own.chances(chances, common.selected(stack.terms))
 
     def _stacked(self, studies: dict[int, Statistics]) -> list[Statistics]:
         return [studies[study.members[0]] for study in self.best.stacked]

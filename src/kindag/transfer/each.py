@@ -9,19 +9,26 @@ import numpy as np
 
 from kindag.arrays import Bools, Floats, Ints
 from kindag.data.resampling import subsample
+from kindag.model.edge_lookup import find_edges
 from kindag.model.encoding import Encoding
+from kindag.model.equation import Equation
 from kindag.model.fit import Fit
+from kindag.model.graph import Graph
+from kindag.scores.assembly import assemble_graph
 from kindag.scores.design import Design, Designs
-from kindag.scores.statistics import Statistics, combined, statistics_of
+from kindag.scores.statistics import Statistics, statistics_of
 from kindag.search.outcome import Draw
 from kindag.search.searcher import Searcher
 from kindag.search.solution import Solution
 from kindag.transfer.departures import departed
 from kindag.transfer.edge_priors import Source, advice_of, is_related
+from kindag.transfer.hierarchy import fit_population
 from kindag.transfer.method import Found
 from kindag.transfer.pooled_graph import credited, equation_graph
-from kindag.transfer.stacking import Stack, common_fit, links_of, overlap, sources_of
+from kindag.transfer.stacking import Stack, common_fit, links_of, overlap, sources_of, together
 from kindag.transfer.study_fit import largest
+from kindag.transfer.units import OTHER_UNIT
+from kindag.transfer.weights import StudyWeights
 
 MOST_LENDERS = 8  # the nearest other stacks. More would add little, and make the work grow with their square.
 NAMED_STUDIES = 3
@@ -59,8 +66,8 @@ class _Common:
             solution, chances = self.searcher.weigh(own, self.graph, self.graph, advice)
         donors = [*filter(None, [rest]), *((name, source.statistics) for name, source in self.lenders)]
         studies = [replace(study, members=(k,)) for k, study in enumerate([own, *(study for _, study in donors)])]
-        studies = [study.rescaled(1 / units) for study in studies]
-        pooled = equation_graph(studies, solution, design, self.encoding, self.variables, [name for name, _ in donors])
+        studies, names = [study.rescaled(1 / units) for study in studies], [name for name, _ in donors]
+        pooled = equation_graph(studies, solution, design, self.encoding, self.variables, names, self.graph)
         back = np.argsort(self.variables), np.argsort(design.terms.permuted(self.variables))
         designs = Designs(self.encoding, design, (), self.shapeless)
         differing = pooled.by_edge(np.log(np.maximum(pooled.credit.shared, 1e-300)))
@@ -112,13 +119,13 @@ class Stacks:
     def __call__(self, number: int) -> dict[int, OwnGraph]:
         """By the numbers of the stack's studies."""
         found, stack, designs = self.found, self.stacks[number], self.found.designs
-        lenders, whole = self._lenders(number), combined([study.fit.statistics for study in stack])
+        lenders, whole = self._lenders(number), together([study.fit.statistics for study in stack])
         graph = common_fit(found.searcher, stack, [s for _, s in lenders]).solution if number else found.result.common
         common = _Common(whole, graph, lenders, designs.encoding, designs.shapeless, found.variables, found.searcher)
         graphs = {}
         for (own, start, _), units in stack:
             (member,) = own.members
-            rest = _without(whole, own, 1.0)
+            rest = _without(whole, own.only(whole.present), 1.0)
             named = (self._name(rest, like_itself=True), rest) if len(stack) > 1 else None
             graphs[member] = common.own_graph(designs.all[member], own, start, named, units.factors)
         return graphs
@@ -137,14 +144,38 @@ class Stacks:
         return f"{len(names)} like studies" if like_itself else f"{names[0]} + {len(names) - 1} like it"
 
 
-def population_graph(found: Found, selected: Bools) -> Fit:
-    """These terms with the weights of the target's stack, or of all the studies if that has no majority."""
-    stack, designs = found.stack, found.designs
-    if 2 * len(stack) <= len(designs.all):
-        stack = [*stack, *(study for other, _ in found.others for study in other)]
-    whole, solution = combined([study.fit.statistics for study in stack]), found.solution_of(selected)
-    graph = equation_graph([whole], solution, designs.target, designs.encoding, found.variables, (), rough=True).graph
-    return Fit(graph)
+class CommonGraph(NamedTuple):
+    graph: Graph
+    shared: dict[int, Floats]  # by the number of each study, per edge: the chance that it has that weight
+
+
+def common_graph(found: Found, selected: Bools) -> CommonGraph:
+    """These terms, with the weights that most studies have. The rest of each equation is the target's."""
+    aligned = [*found.stack, *(study for stack, _ in found.others for study in stack)]
+    studies, solution = [study.fit.statistics for study in aligned], found.solution_of(selected)
+    weights, design = StudyWeights.of(studies, solution), found.designs.target
+    standing, (mean, variance) = fit_population(weights)
+    terms = design.terms.permuted(found.variables)
+    noise = np.nanmedian(np.where([study.present for study in studies], weights.noise, np.nan), 0)
+    equations = [
+        Equation(
+            terms[own.node], terms[own.terms], mean[place], variance[place, None] * np.eye(own.size), noise[own.node]
+        )
+        for own, place in zip(weights.batches[0], weights.places, strict=True)
+    ]
+    graph = assemble_graph(found.designs.encoding, design, equations)
+    edge = find_edges(graph, found.variables[weights.parent], found.variables[solution.node])
+    logs = (np.bincount(edge, np.log(own + 1e-300), len(graph.source)) for own in standing.shared)
+    return CommonGraph(graph, {study.members[0]: np.exp(own) for study, own in zip(studies, logs, strict=True)})
+
+
+def typical_study(found: Found) -> int:
+    """The number of the first study of the largest stack that has the units of most of it."""
+    stack = max([found.stack, *(stack for stack, _ in found.others)], key=len)
+    logs = np.log([study.units.factors for study in stack])
+    logs -= np.median(logs, 1, keepdims=True)
+    odd = (np.abs(logs - np.median(logs, 0)) > OTHER_UNIT).sum(1)
+    return stack[int(odd.argmin())].fit.statistics.members[0]
 
 
 def _without(whole: Statistics, part: Statistics, share: float) -> Statistics:

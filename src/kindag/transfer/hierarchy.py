@@ -16,6 +16,7 @@ from kindag.transfer.weights import UNSEEN, StudyWeights
 
 SAME, DEPARTS, OWN, UNRELATED = range(4)
 IMAGINED_NODES = np.array([0.5, 0.25, 0.1, 0.1])  # in each state
+OWN_ABSENT = 0.15  # of the terms of a node that has weights of its own
 ALIKE = np.array([0.95, 0.04, 0.005, 0.005])  # the shares in a study that has the population's graph
 ALIKE_DRIFT = 0.1  # of the noise variance, per term. In a stack, more would show in the residuals.
 # Variances of the drift, against a typical squared weight. Beyond the largest, weights are a study's own.
@@ -35,6 +36,7 @@ class Standing(NamedTuple):
     """How some studies stand to the population, each given the others. The first axis is over the studies."""
 
     shares: Floats  # of the four states
+    differs: Floats  # the chance that it is not the same, at the node where that is highest
     shared: Floats  # per term: the chance that it has the population's weight
     log_odds: Floats  # per term: that the study has it at all
     support: Floats  # per term: the log-likelihood of the population's weight against none
@@ -71,6 +73,28 @@ def fit_hierarchy(weights: StudyWeights, unit_doubt: Floats | None = None) -> Hi
         target = _standing(weights, first, population, slack * population.mean[0] ** 2)
         precision[first] = _precision(target, weights.variance[first], population.variance)
     return Hierarchy(target, others, precision[rest], population)
+
+
+def fit_population(weights: StudyWeights) -> tuple[Standing, Population]:
+    """From the median of the studies, so that none is the target and a large one has no more say than a small one.
+
+    The population here has one entry per term.
+    """
+    seen, every = weights.variance < UNSEEN * weights.unit, slice(None)
+    middle = (np.ma.median(np.ma.masked_array(part, ~seen), 0) for part in (weights.estimate, weights.variance))
+    mean, variance = (
+        np.broadcast_to(part.filled(gap), seen.shape) for part, gap in zip(middle, (0.0, 1.0), strict=True)
+    )
+    population = Population(mean, variance)
+    for _ in range(SWEEPS):
+        standing = _standing(weights, every, population)
+        precision = _precision(standing, weights.variance, population.variance) + 1 / (UNSEEN * weights.unit)
+        population = _population(weights, precision, every)
+    # Where no two studies agree, each weight counts alike.
+    spread = (seen * (weights.estimate - mean) ** 2).sum(0) / np.maximum(seen.sum(0), 1)
+    precision += seen / (weights.variance + spread) * (1 - standing.shared).prod(0)
+    total = precision.sum(0)
+    return standing, Population((precision * weights.estimate).sum(0) / total, 1 / total)
 
 
 def against_first(weights: StudyWeights, unit_doubt: Floats | None = None) -> Standing:
@@ -113,7 +137,8 @@ def _standing(weights: StudyWeights, studies: slice, population: Population, sla
     rate = 1 / (sizes[node] + 0.25)
     kept, changed = np.log1p(-rate) + same, np.log(rate / 2) + np.logaddexp(own, absent)
     departs = np.logaddexp(kept, changed)
-    by_node = np.stack(np.broadcast_arrays(*(_sums(part, starts) for part in (same, departs, own, absent))), -1)
+    free = np.logaddexp(np.log1p(-OWN_ABSENT) + own, np.log(OWN_ABSENT) + absent)
+    by_node = np.stack(np.broadcast_arrays(*(_sums(part, starts) for part in (same, departs, free, absent))), -1)
     top = by_node.max(-1, keepdims=True)
     likelihood, base = np.exp(by_node - top), top.sum((2, 3)) + LOG_DRIFT_PRIOR
 
@@ -135,14 +160,16 @@ def _standing(weights: StudyWeights, studies: slice, population: Population, sla
     of_terms = states[:, :, node]
     shared = of_terms[..., SAME] + of_terms[..., DEPARTS] * np.exp(kept - departs)
     moved = of_terms[..., DEPARTS] * rate / 2
-    has = shared + of_terms[..., OWN] + moved * np.exp(own - departs)
-    lacks = of_terms[..., UNRELATED] + moved * np.exp(absent - departs)
+    has = shared + of_terms[..., OWN] * (1 - OWN_ABSENT) * np.exp(own - free) + moved * np.exp(own - departs)
+    lacks = of_terms[..., UNRELATED] + of_terms[..., OWN] * OWN_ABSENT * np.exp(absent - free)
+    lacks += moved * np.exp(absent - departs)
     pull = variance / (variance + spread)
     chance = np.minimum(shared.sum(1), 1.0)
     mean_pull, expected = (shared * pull).sum(1), (shared + 1e-300) / (shared + 1e-300).sum(1, keepdims=True)
     support = (expected * (same - absent)).sum(1)
     return Standing(
         shares,
+        1 - states[..., SAME].sum(1).min(1, initial=1.0),
         chance,
         np.log(has.sum(1) + 1e-300) - np.log(lacks.sum(1) + 1e-300),
         support,

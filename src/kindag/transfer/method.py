@@ -11,6 +11,7 @@ from kindag.data.constraints import Constraints, topological_order
 from kindag.data.data_order import study_order, variable_order
 from kindag.data.limits import check_search
 from kindag.model.fit import Fit
+from kindag.names import listed
 from kindag.scores.design import Designs
 from kindag.search.outcome import Outcome
 from kindag.search.searcher import Searcher
@@ -24,6 +25,7 @@ from kindag.transfer.stacking import Stack, sources_of, stacks_of
 from kindag.transfer.study_fit import StudyFit, fit_study
 from kindag.transfer.study_model import StudyModel
 from kindag.transfer.transfer import Transfer, transfer
+from kindag.transfer.units import OTHER_UNIT
 from kindag.transfer.unrecorded import mark_confounded
 
 # The share of the restarts in each stage: of the target's searches, and of those of the other studies.
@@ -124,7 +126,17 @@ class Found:
         found = pooled_graph(model.fit.statistics, result, designs, variables)
         graph = found.graph
         fit = with_records(found, result, self.separate, designs, variables) if self.separate else Fit(graph)
+        fit = fit.noted(*self._unit_notes())
         if (asked := self.modeller.hidden) and asked > len(graph.loadings):
             fit = fit.noted(f"The data can carry only {len(graph.loadings)} of the {asked} hidden factors asked for.")
         finished = solution.finished and all(other.solution.finished for other in self.separate)
         return fit if finished else fit.noted(STOPPED), designs
+
+    def _unit_notes(self) -> list[str]:
+        notes, names = [], np.array(self.designs.encoding.variables)[self.variables]
+        for (statistics, *_), (factors, _) in self.stack[1:] if not self.designs.encoding.series else ():
+            if (odd := np.abs(np.log(factors / np.median(factors))) > OTHER_UNIT).any():
+                own, other = (self.designs.all[k].study.name for k in (0, statistics.members[0]))
+                which = listed(sorted(names[odd].tolist()))
+                notes.append(f"The unit of {which} seems to differ between '{own}' and '{other}'. That is allowed for.")
+        return sorted(notes)

@@ -48,7 +48,7 @@ def pooled_graph(
 ) -> PooledGraph:
     names, studies = [other.study.name for other in designs.auxiliary], [target, *result.donors]
     parts = result.solution, designs.target, designs.encoding, variables, names
-    return equation_graph(studies, *parts, result.stacked, result.unit_doubt, rough)
+    return equation_graph(studies, *parts, result.common, result.stacked, result.unit_doubt, rough)
 
 
 def equation_graph(
@@ -58,6 +58,7 @@ def equation_graph(
     encoding: Encoding,
     variables: Ints,
     names: Sequence[str],
+    common: Solution | None = None,
     stacked: Sequence[Statistics] = (),
     unit_doubt: Floats | None = None,
     rough: bool = False,
@@ -70,7 +71,7 @@ def equation_graph(
     hierarchy = fit_hierarchy(weights, unit_doubt) if len(studies) > 1 else None
     pooled = pool(weights, hierarchy)
     noise = own_noise(target, pooled)
-    if stacked:
+    if stacked and all((study.present == target.present).all() for study in stacked):
         noise = pooled_noise(noise, target, stacked, solution)
     factors = design.factors
     loadings = factors.acts[variables].sum(1) if factors and factors.shared is None else np.zeros(len(variables))
@@ -78,7 +79,8 @@ def equation_graph(
     exact = design if needs_own_covariance(design) and not rough else None
     graph = assemble_graph(encoding, design, equations_of(pooled, noise, design.terms.permuted(variables), exact))
     edge = find_edges(graph, variables[weights.parent], variables[solution.node])
-    found = PooledGraph(graph, credit_of(weights, hierarchy, len(names)), edge)
+    turned = target.terms.joined((common or solution).selected(target.terms))[weights.parent, solution.node]
+    found = PooledGraph(graph, credit_of(weights, hierarchy, len(names), turned), edge)
     borrowed = found.by_edge(found.credit.has).T > 0
     return found._replace(graph=replace(graph, borrowed=borrowed, study_names=tuple(names)))
 

@@ -18,7 +18,8 @@ from kindag.transfer.study_fit import StudyFit, fit_study, largest
 from kindag.transfer.units import Units, units_of
 from kindag.transfer.weights import StudyWeights
 
-MAX_CONFOUNDED = 0.1  # of the nodes
+MAX_UNSHARED = 0.2  # of the nodes
+SURELY = 0.99
 
 
 class Aligned(NamedTuple):
@@ -34,12 +35,16 @@ def stacks_of(first: StudyFit, others: Sequence[StudyFit]) -> list[Stack]:
     links. So near-copies count once, and together."""
     p = first.statistics.n_variables
     stacks, links = [[Aligned(first, Units(np.ones(p), np.zeros(p)))]], [links_of(*first[:2])]
-    for fit in others:
+    for fit in sorted(others, key=lambda fit: -fit.statistics.present.sum()):
         units, own = units_of(first, fit), links_of(*fit[:2])
         study = Aligned(fit._replace(statistics=fit.statistics.rescaled(units.factors)), units)
         nearest = max(range(1, len(stacks)), key=lambda k: overlap(own, links[k]), default=0)
         for k in sorted({0, nearest}):
-            if are_alike(stacks[k][0].fit, study.fit, units.doubt + stacks[k][0].units.doubt):
+            # Only the first study may have other variables than the rest of its stack.
+            fits = (
+                len(stacks[k]) == 1 and k == 0 or (stacks[k][-1].fit.statistics.present == fit.statistics.present).all()
+            )
+            if fits and are_alike(stacks[k][0].fit, study.fit, units.doubt + stacks[k][0].units.doubt):
                 stacks[k].append(study)
                 break
         else:
@@ -53,7 +58,11 @@ def _confirmed(stack: Stack) -> list[Stack]:
     if len(stack) < 3:
         return [stack]
     weights = StudyWeights.of([study.fit.statistics for study in stack], largest(study.fit for study in stack).solution)
-    stays = np.append(True, fit_hierarchy(weights, unit_doubt(stack[1:], len(weights.noise[0]))).others.alike >= 0)
+    others = fit_hierarchy(weights, unit_doubt(stack[1:], len(weights.noise[0]))).others
+    # One node that differs can bend the graph around it, so such a study stays only if the rest are too small.
+    alike, rows = others.alike >= 0, np.array([study.effective_rows for study in weights.studies[1:]])
+    same = alike & (others.differs < SURELY)
+    stays = np.append(True, same if 2 * rows @ same >= rows @ alike else alike)
     return [[stack[k] for k in np.flatnonzero(stays)], *([stack[k]] for k in np.flatnonzero(~stays))]
 
 
@@ -64,9 +73,9 @@ def unit_doubt(studies: Stack, p: int) -> Floats:
 
 
 def are_alike(a: StudyFit, b: StudyFit, doubt: Floats) -> bool:
-    """Whether each has the other's equations. A study that lacks a variable or a covariate has other ones."""
+    """Whether each has the other's equations. A study that lacks a covariate or many variables has other ones."""
     ours, theirs = a.statistics, b.statistics
-    if (ours.present != theirs.present).any() or (ours.confounded != theirs.confounded).mean() > MAX_CONFOUNDED:
+    if np.mean((ours.present != theirs.present) | (ours.confounded != theirs.confounded)) > MAX_UNSHARED:
         return False
     pairs = StudyWeights.of([ours, theirs], a.solution), StudyWeights.of([theirs, ours], b.solution)
     return all(against_first(pair, doubt).alike[0] >= 0 for pair in pairs)
@@ -82,9 +91,15 @@ def overlap(a: Ints, b: Ints) -> float:
     return len(np.intersect1d(a, b, assume_unique=True)) / (len(a) + len(b) + 1)
 
 
+def together(studies: Sequence[Statistics]) -> Statistics:
+    """As one study of the variables that they all have."""
+    shared = np.all([study.present for study in studies], 0)
+    return combined([study.only(shared) for study in studies])
+
+
 def common_fit(searcher: Searcher, stack: Stack, sources: Sequence[Source] = (), as_source: bool = False) -> StudyFit:
     start = largest(study.fit for study in stack).solution
-    return fit_study(searcher, combined([study.fit.statistics for study in stack]), start, sources, as_source)
+    return fit_study(searcher, together([study.fit.statistics for study in stack]), start, sources, as_source)
 
 
 def sources_of(stacks: Sequence[Stack], searcher: Searcher, n_jobs: int) -> list[Source | None]:

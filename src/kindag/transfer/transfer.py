@@ -45,7 +45,8 @@ def transfer(stack: Stack, others: Sequence[tuple[Stack, Source | None]], search
         common = common_fit(searcher, stack, sources).solution
         solution, rates, *_ = departed([own.statistics, *stacked], common, own.solution, searcher, doubt)
         solution = solution._replace(finished=solution.finished and common.finished)
-        if np.array_equal(solution.selected(own.statistics.terms), common.selected(own.statistics.terms)):
+        same = np.array_equal(solution.selected(own.statistics.terms), common.selected(own.statistics.terms))
+        if same and (stacked[0].present >= own.statistics.present).all():
             rates = None
     else:
         solution = common = fit_study(searcher, own.statistics, common, sources).solution if sources else common

@@ -17,6 +17,7 @@ IMAGINED_VARIABLES = np.array([1.0, 0.5, 0.5])
 NOISE_SPREAD, UNIT_SPREAD = 0.7, 0.5  # of the logs of their ratios. The first is normal, and the second Cauchy.
 SHARED = 0.9  # of the weights, as far as this comparison goes
 STEPS = 4
+OTHER_UNIT = 0.4  # the log of a factor that is worth telling the user
 
 
 class Units(NamedTuple):

@@ -1,5 +1,7 @@
 """Several studies' or subjects' graphs as tables and sentences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -26,6 +28,7 @@ def departure_table(each: Each, kind: str) -> pd.DataFrame:
 
 def _departures(member: OwnFit, common: Graph) -> pd.DataFrame:
     own, p = member.fit.graph, len(common.variables)
+    common = replace(common, point=own.point)
     same, turned = find_edges(common, own.source, own.target), find_edges(common, own.target, own.source)
     changed = (same < 0) | (member.shared < 0.5)
     lacked = ~np.isin(np.arange(len(common.source)), [same, turned])

@@ -21,6 +21,8 @@ MAX_LABELS = 150
 def plot_borrowing(fit: Fit) -> Figure:
     """Studies by nodes: the share of each node's structure, and of its weights, that came from each study."""
     if not (maps := borrowing_maps(fit)):
+        if fit.graph.study_names:
+            raise InputError("The graphs of learn_each have no map of what was borrowed. Read edges, or use learn.")
         raise InputError("This graph was fitted without auxiliary studies, so nothing was borrowed.")
     n_nodes, n_studies = len(fit.graph.variables), len(fit.graph.study_names)
     size = (2.5 + min(max(0.1 * n_nodes, 3.5), 0.1 * MAX_LABELS), 1 + len(maps) * (0.45 + 0.2 * n_studies))
