@@ -136,3 +136,14 @@ def test_a_common_cause_that_the_others_lack_leaves_no_edges_among_its_children(
     cause = np.argmax((world.weights != 0).sum(1))
     dag = learn(world.rows(200), [world.rows(500).drop(columns=f"x{cause}") for _ in range(2)])
     assert kindag.evaluate(dag, world.labelled())["f1"] > 0.96
+
+
+@pytest.mark.parametrize("draws", [0, "auto"])
+def test_edges_that_only_reconcile_the_target_with_the_others_are_dropped(related, draws):
+    """The others have a collider where the target has a chain, so their common graph needs more edges than either."""
+    world = related(0, p=10)
+    world.weights = 0.7 * np.eye(10, k=1) * (np.arange(10) < 6)
+    world.weights[[5, 7, 8], 9] = 0.7
+    own = world.changed((8, 9, 0), (9, 8, 0.8))
+    dag = learn(world.rows(300, own), [world.rows(300) for _ in range(4)], draws=draws)
+    assert kindag.evaluate(dag, world.labelled(own))["f1"] == 1

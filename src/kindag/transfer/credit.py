@@ -39,7 +39,7 @@ def credit_of(weights: StudyWeights, hierarchy: Hierarchy | None, n_studies: int
     has = (others.log_odds > 0) & (weights.estimate[1:] != 0) & ~turned
     return Credit(
         nats,
-        target.shared[0] * (1 - (1 - others.shared).prod(0)),
+        hierarchy.shared,
         spread @ (np.maximum(others.evidence, 0) * has),
         spread @ has > 0,
         (spread > 0) @ (worth * (weights.estimate[1:] != 0)),

@@ -99,7 +99,7 @@ def _comparable(graph: Solution, shared: Bools, terms: Terms) -> Bools:
     """Nodes x terms. The others cannot speak of a variable that they lack, nor of a link that it could fake."""
     causes = terms.joined(graph.selected(terms))
     children, neighbours = causes[:, ~shared], (causes | causes.T)[:, ~shared]
-    faked = children @ neighbours.T
+    faked = children @ (neighbours | causes.T @ children).T
     return (np.outer(shared, shared) & ~faked & ~faked.T)[:, terms.parent]
 
 
@@ -118,7 +118,9 @@ def _prices(weights: StudyWeights, unit_doubt: Floats | None) -> Floats:
         explained = batch.coefficients**2 / np.einsum("jaa->ja", batch.inverse) / batch.residual_sum[:, None]
         gain[place] = own.effective_rows / 2 * np.log1p(explained)
     steps = np.diff(size_costs(own, np.bincount(graph.node).max()))
-    return np.minimum(gain - steps[np.bincount(graph.node)[graph.node] - 1] - odds, gain + SURE).clip(-SURE)
+    price = np.minimum(gain - steps[np.bincount(graph.node)[graph.node] - 1] - odds, gain + SURE).clip(-SURE)
+    # A weight of the study's own must pay for itself, also once its node's other terms have changed.
+    return price + (1 - hierarchy.shared) * np.maximum(0.5 * np.log(own.effective_rows) - price, 0)
 
 
 def _pinned(searcher: Searcher, common: Solution, tested: Bools, terms: Terms) -> Constraints:

@@ -53,6 +53,11 @@ class Hierarchy(NamedTuple):
     population: Population  # as the target sees it
 
     @property
+    def shared(self) -> Floats:
+        """Per term: the chance that the target has the weight of any other study."""
+        return self.target.shared[0] * (1 - (1 - self.others.shared).prod(0))
+
+    @property
     def borrowed_precision(self) -> Floats:
         """Per term: what the population tells of the target's weight."""
         return 1 / (self.population.variance + self.target.drift)[0]

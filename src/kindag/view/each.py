@@ -30,7 +30,8 @@ def _departures(member: OwnFit, common: Graph) -> pd.DataFrame:
     own, p = member.fit.graph, len(common.variables)
     common = replace(common, point=own.point)
     same, turned = find_edges(common, own.source, own.target), find_edges(common, own.target, own.source)
-    changed = (same < 0) | (member.shared < 0.5)
+    usual = np.append(common.edge_weights, 0.0)[np.maximum(same, turned)]
+    changed = (same < 0) | ((member.shared < 0.5) & (np.abs(own.edge_weights - usual) > own.edge_errors))
     lacked = ~np.isin(np.arange(len(common.source)), [same, turned])
     lacked &= member.measured[common.source] & member.measured[common.target]
     source, target = (
@@ -45,7 +46,7 @@ def _departures(member: OwnFit, common: Graph) -> pd.DataFrame:
     )
     change = np.select([same >= 0, turned >= 0], [3, 2], 1)
     chance = np.select([same >= 0, turned >= 0], [1 - member.shared, reversal], joined)
-    names, usual = pd.array(common.variables, dtype=str), np.append(common.edge_weights, 0.0)
+    names = pd.array(common.variables, dtype=str)
     columns = {
         "source": names[source],
         "target": names[target],
@@ -53,7 +54,7 @@ def _departures(member: OwnFit, common: Graph) -> pd.DataFrame:
         "probability": np.append(1 - member.links[common.source, common.target][lacked], chance[changed]),
         "weight": np.append(none, own.edge_weights[changed]),
         "std_error": np.append(none + np.nan, own.edge_errors[changed]),
-        "common_weight": np.append(common.edge_weights[lacked], usual[np.maximum(same, turned)][changed]),
+        "common_weight": np.append(common.edge_weights[lacked], usual[changed]),
     }
     return pd.DataFrame(columns).iloc[np.argsort(source * p + target, kind="stable")]
 
