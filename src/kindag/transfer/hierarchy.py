@@ -63,14 +63,14 @@ class Hierarchy(NamedTuple):
         return 1 / (self.population.variance + self.target.drift)[0]
 
 
-def fit_hierarchy(weights: StudyWeights, unit_doubt: Floats | None = None) -> Hierarchy:
+def fit_hierarchy(weights: StudyWeights, unit_doubt: Floats | None = None, rough: bool = False) -> Hierarchy:
     """Expectation propagation, from the population that is nearest the target.
 
     `unit_doubt` is, per variable, the variance of the log of its unit in the target against the others.
     """
     first, rest = slice(0, 1), slice(1, None)
     slack, precision = _start(weights, unit_doubt)
-    for _ in range(SWEEPS if len(precision) > 2 else 1):
+    for _ in range(1 if rough or len(precision) == 2 else SWEEPS):
         population = _population(weights, precision, rest)
         others = _standing(weights, rest, population)
         precision[rest] = _precision(others, weights.variance[rest], population.variance)

@@ -65,10 +65,10 @@ def equation_graph(
 ) -> PooledGraph:
     """The graph of the first study, whose design is given. Its noise is pooled with that of the `stacked` ones.
 
-    A `rough` graph's covariances count effective rows, and not each node's subjects and gaps.
+    A `rough` graph's hierarchy has one sweep, and its covariances count effective rows and not subjects and gaps.
     """
     target, weights = studies[0], StudyWeights.of(studies, solution)
-    hierarchy = fit_hierarchy(weights, unit_doubt) if len(studies) > 1 else None
+    hierarchy = fit_hierarchy(weights, unit_doubt, rough) if len(studies) > 1 else None
     pooled = pool(weights, hierarchy)
     noise = own_noise(target, pooled)
     if stacked and all((study.present == target.present).all() for study in stacked):
