@@ -123,8 +123,8 @@ def test_subject_weights_track_the_truth_and_are_missing_where_unknown():
     dag = kindag.learn(table, subject="id", order=["a", "c", "b"], n_jobs=1)
     table.loc[table["id"] == "s2", "c"] = 1.0
     weights = dag.subject_weights(table)
-    assert np.corrcoef(weights["a -> b"], strengths)[0, 1] > 0.9
-    assert list(weights.index[weights["c -> b"].isna()]) == ["s2"]
+    assert weights["a -> b"].corr(pd.Series(strengths, weights.index)) > 0.9
+    assert list(weights.index[weights[["a -> b", "c -> b"]].isna().all(axis=1)]) == ["s2"]
 
 
 def test_an_effect_is_in_doubt_if_any_of_its_paths_is():
