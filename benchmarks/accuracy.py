@@ -1,4 +1,4 @@
-"""The default method's accuracy on simulations, against its targets."""
+"""The default method's accuracy on simulations."""
 
 import numpy as np
 import pandas as pd
@@ -6,23 +6,23 @@ import pandas as pd
 import kindag
 from benchmarks import harness
 
-# Example, auxiliary studies, noise, F1 to reach, relative error to reach.
+# Example, auxiliary studies, noise.
 PROBLEMS = [
-    (1, "aux1", "uniform", 0.99, 0.094),
-    (1, "aux2", "uniform", 0.975, 0.15),
-    (2, "aux1", "uniform", 0.99, 0.08),
-    (2, "aux2", "uniform", 0.99, 0.08),
-    (1, "aux2", "t9", 0.93, None),
-    (2, "aux2", "t9", 0.93, None),
-    (2, "aux2", "laplace", 0.98, None),
-    (2, "aux2", "skewed", 0.98, None),
-    (2, "rewired", "uniform", 0.98, None),
-    (2, "structure", "uniform", 0.98, None),
-    (2, "aux2", "gaussian", None, None),
-    (1, "unrelated", "uniform", None, None),
-    (2, "unrelated", "uniform", None, None),
-    (1, "identical", "uniform", None, None),
-    (2, "identical", "uniform", None, None),
+    (1, "aux1", "uniform"),
+    (1, "aux2", "uniform"),
+    (2, "aux1", "uniform"),
+    (2, "aux2", "uniform"),
+    (1, "aux2", "t9"),
+    (2, "aux2", "t9"),
+    (2, "aux2", "laplace"),
+    (2, "aux2", "skewed"),
+    (2, "rewired", "uniform"),
+    (2, "structure", "uniform"),
+    (2, "aux2", "gaussian"),
+    (1, "unrelated", "uniform"),
+    (2, "unrelated", "uniform"),
+    (1, "identical", "uniform"),
+    (2, "identical", "uniform"),
 ]
 
 
@@ -45,11 +45,11 @@ def false_edges(noise, seed):
 def main():
     seeds = range(harness.parser(__doc__).parse_args().seeds)
     rows = []
-    for number, auxiliary, noise, f1_goal, error_goal in PROBLEMS:
+    for number, auxiliary, noise in PROBLEMS:
         alone, stack, f1, error = np.mean([measure(number, auxiliary, noise, seed) for seed in seeds], axis=0)
         rows.append(
             {"Example": number, "Studies": auxiliary, "Noise": noise, "F1 alone": alone, "F1 stacked": stack}
-            | {"F1": f1, "F1 target": f1_goal, "Relative error": error, "Error target": error_goal}
+            | {"F1": f1, "Relative error": error}
         )
     harness.publish("accuracy", "simulations", f"{harness.markdown(rows)}\n\nMeans over {len(seeds)} seeds.")
     null = {

@@ -15,21 +15,21 @@ from kindag.simulate import covariate_example
 
 PAGE = "covariates"
 KIN = {"n": 100, "related": 2, "unrelated": 2}
-# Label, F1 aimed at, method, known order, the simulation's options.
+# Label, method, known order, the simulation's options.
 SETTINGS = [
-    ("Lasso, known order", 0.88, "lasso", True, {}),
-    ("Lasso, known order, cross-validated", None, CovariateLasso("cv"), True, {}),
-    ("Lasso, unknown order", None, "lasso", False, {}),
-    ("Default, known order", None, "search", True, {}),
-    ("Default", 0.91, "search", False, {}),
-    ("Default, Laplace noise", 0.96, "search", False, {"noise": "laplace"}),
-    ("Default, n = 100", None, "search", False, {"n": 100}),
-    ("Default, n = 100, 2 related and 2 unrelated studies", 0.93, "search", False, KIN),
-    ("The same, related coefficients off by up to 30%", None, "search", False, KIN | {"drift": 0.3}),
-    ("Default, n = 100, 4 unrelated studies", None, "search", False, {"n": 100, "unrelated": 4}),
-    ("Nothing modulated: default", None, "search", False, {"modulated": False}),
-    ("Nothing modulated: lasso, known order", None, "lasso", True, {"modulated": False}),
-    ("Nothing modulated: lasso, unknown order", None, "lasso", False, {"modulated": False}),
+    ("Lasso, known order", "lasso", True, {}),
+    ("Lasso, known order, cross-validated", CovariateLasso("cv"), True, {}),
+    ("Lasso, unknown order", "lasso", False, {}),
+    ("Default, known order", "search", True, {}),
+    ("Default", "search", False, {}),
+    ("Default, Laplace noise", "search", False, {"noise": "laplace"}),
+    ("Default, n = 100", "search", False, {"n": 100}),
+    ("Default, n = 100, 2 related and 2 unrelated studies", "search", False, KIN),
+    ("The same, related coefficients off by up to 30%", "search", False, KIN | {"drift": 0.3}),
+    ("Default, n = 100, 4 unrelated studies", "search", False, {"n": 100, "unrelated": 4}),
+    ("Nothing modulated: default", "search", False, {"modulated": False}),
+    ("Nothing modulated: lasso, known order", "lasso", True, {"modulated": False}),
+    ("Nothing modulated: lasso, unknown order", "lasso", False, {"modulated": False}),
 ]
 THEOREM_P, THEOREM_Q, THEOREM_C, THEOREM_ROWS = 20, 3, 4.0, (400, 800, 1200, 1600, 2400, 3200, 12_800)
 ABIDE_SITES = ("KKI", "NYU", "PITT", "UCLA_1", "YALE")
@@ -37,7 +37,7 @@ PLANTED = 10
 
 
 def accuracy(options):
-    def row(label, aim, method, known, simulation, role="covariates", unrecorded=()):
+    def row(label, method, known, simulation, role="covariates", unrecorded=()):
         scores = []
         for seed in range(options.seeds):
             problem = covariate_example(seed=seed, **simulation)
@@ -50,7 +50,6 @@ def accuracy(options):
         return {
             "Setting": label,
             "F1": f"{scores.f1.mean():.3f} ± {scores.f1.sem():.3f}",
-            "Aim": aim,
             "Slope F1": scores.slope_f1.mean() if simulation.get("modulated", True) else None,
             "False slopes": scores.false_slopes.mean(),
             "Weight error": scores.relative_error.mean(),
@@ -58,11 +57,10 @@ def accuracy(options):
         }
 
     rows = [row(*setting) for setting in SETTINGS]
-    rows.append(row("Default, covariates only adjusted for", None, "search", False, {}, "adjust"))
+    rows.append(row("Default, covariates only adjusted for", "search", False, {}, "adjust"))
     rows.append(
         row(
             "Default, n = 100, 2 related and 2 unrelated studies that lack a covariate",
-            None,
             "search",
             False,
             KIN,

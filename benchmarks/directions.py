@@ -122,7 +122,7 @@ def other_methods(seeds):
 
 def outside(folder, seeds):
     records = []
-    for name, _, truth, options, draw in real_data.known_graphs(folder):
+    for name, truth, options, draw in real_data.known_graphs(folder):
         drawn = [draw(np.random.default_rng(seed)) for seed in range(seeds)]
         fixed = all(target.equals(drawn[0][0]) for target, _ in drawn)
         for target, others in drawn[:1] if fixed else drawn:

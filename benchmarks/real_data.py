@@ -37,7 +37,7 @@ def abide(folder, draws, regions, lent_subjects):
 
 
 def known_graphs(folder):
-    """Each problem's name, F1 to reach, truth, options, and a function from a generator to its studies."""
+    """Each problem's name, truth, options, and a function from a generator to its studies."""
     subjects = [rows for _, rows in pd.read_csv(folder / "netsim" / "sim4.csv").groupby("subject")]
     netsim = folder / "netsim" / "sim4_edges.csv"
 
@@ -48,15 +48,14 @@ def known_graphs(folder):
 
         return draw
 
-    yield "NetSim 4, one subject and ten others", 0.90, netsim, {"subject": "subject"}, netsim_studies(10, 1)
-    yield "NetSim 4, one subject and five groups of nine", 0.95, netsim, {"subject": "subject"}, netsim_studies(5, 9)
+    yield "NetSim 4, one subject and ten others", netsim, {"subject": "subject"}, netsim_studies(10, 1)
+    yield "NetSim 4, one subject and five groups of nine", netsim, {"subject": "subject"}, netsim_studies(5, 9)
 
     regimes = {path.stem: pd.read_csv(path) for path in sorted((folder / "causal_chambers_lt").glob("uniform_*"))}
     reference = regimes.pop("uniform_reference")
     chambers = folder / "causal_chambers_lt" / "edges.csv"
     yield (
         "Causal chambers, 100 rows and the other experiments",
-        0.66,
         chambers,
         {},
         lambda rng: (reference.sample(100, random_state=rng), list(regimes.values())),
@@ -64,12 +63,11 @@ def known_graphs(folder):
 
     conditions = [np.log(pd.read_csv(path)) for path in sorted((folder / "sachs").glob("0*.csv"))]
     sachs = folder / "sachs" / "edges_consensus20.csv"
-    yield "Sachs, condition 1 and conditions 2 to 9", None, sachs, {}, lambda _: (conditions[0], conditions[1:])
+    yield "Sachs, condition 1 and conditions 2 to 9", sachs, {}, lambda _: (conditions[0], conditions[1:])
 
     single = folder / "transgraph_single_dag"
     yield (
         "The authors' single-study example",
-        0.97,
         single / "edges.csv",
         {},
         lambda _: (pd.read_csv(single / "X.csv"), []),
@@ -82,7 +80,7 @@ def main():
     args = parser.parse_args()
     if args.only in (None, "known"):
         rows = []
-        for name, goal, truth, options, draw in known_graphs(args.data):
+        for name, truth, options, draw in known_graphs(args.data):
             results = []
             for seed in range(args.seeds):
                 target, others = draw(np.random.default_rng(seed))
@@ -93,8 +91,8 @@ def main():
             rows.append(
                 dict(
                     zip(
-                        ["Problem", "F1 alone", "F1", "Skeleton F1", "F1 target"],
-                        [name, *np.mean(results, 0), goal],
+                        ["Problem", "F1 alone", "F1", "Skeleton F1"],
+                        [name, *np.mean(results, 0)],
                         strict=True,
                     )
                 )

@@ -116,12 +116,12 @@ def growth(args):
         return kindag.simulate.Simulation(related.target, tables, related.truth)
 
     series = {
-        "Variables": ((100, 200, 500, 1000), lambda p: random_example(p=p, n=2000), "100 (time)"),
-        "Rows": ((1000, 3000, 10_000), lambda n: random_example(n=n), "12"),
-        "Studies": ((5, 15, 50), many_studies, "12"),
+        "Variables": ((100, 200, 500, 1000), lambda p: random_example(p=p, n=2000)),
+        "Rows": ((1000, 3000, 10_000), lambda n: random_example(n=n)),
+        "Studies": ((5, 15, 50), many_studies),
     }
     rows, figure = [], Figure((9, 2.8), layout="constrained")
-    for axes, (name, (sizes, make, goal)) in zip(figure.subplots(1, 3), series.items(), strict=True):
+    for axes, (name, (sizes, make)) in zip(figure.subplots(1, 3), series.items(), strict=True):
         seconds, peaks = [], []
         for size in sizes:
             problem = make(size)
@@ -139,7 +139,7 @@ def growth(args):
                 "Ten times the": f"{name.lower()} ({sizes[0]:,} to {sizes[-1]:,})",
                 "Time grows by": seconds[-1] / seconds[0],
             }
-            | {"Memory grows by": peaks[-1] / peaks[0], "Target": goal}
+            | {"Memory grows by": peaks[-1] / peaks[0]}
         )
     figure.savefig(harness.ROOT / "docs" / "images" / "growth.png", dpi=110)
     harness.publish("speed", "growth", harness.markdown(rows, digits=1))
@@ -165,32 +165,28 @@ def command_line(args):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
-        def timed_fit(title, goal, problem, **environment):
+        def timed_fit(title, problem, **environment):
             problem.target.to_parquet(folder / "data.parquet")
             covariates = ["--covariates", ",".join(problem.covariates)] * bool(problem.covariates)
             seconds, peak, _ = run_command(
                 "fit", folder / "data.parquet", *covariates, "-o", folder / "out", **environment
             )
             f1 = kindag.evaluate(folder / "out" / "model.json", problem.truth)["f1"]
-            rows.append({"Work": title, "Seconds": seconds, "Peak GB": peak, "F1": f1, "Target": goal})
+            rows.append({"Work": title, "Seconds": seconds, "Peak GB": peak, "F1": f1})
 
-        rows.append(
-            {"Work": "`kindag --help`", "Seconds": min(run_command("--help")[0] for _ in range(3)), "Target": "0.3 s"}
-        )
+        rows.append({"Work": "`kindag --help`", "Seconds": min(run_command("--help")[0] for _ in range(3))})
         small = random_example(p=20, n=200)
         cache = {"NUMBA_CACHE_DIR": str(folder / "cache")}
-        timed_fit("A small fit, first run after installing", "20 s of compiling", small, **cache)
-        timed_fit("A small fit with its report, once compiled", "3 s", small, **cache)
-        timed_fit("p = 200, 20 covariates, n = 500", "15 s", covariate_example(p=200, q=20, n=500))
-        timed_fit("p = 5,000, n = 500", "300 s, 4 GB, F1 0.95", random_example(p=5000, n=500))
-        timed_fit("500,000 rows of 200 (0.8 GB)", "60 s, 2 GB", random_example(p=200, n=500_000))
+        timed_fit("A small fit, first run after installing", small, **cache)
+        timed_fit("A small fit with its report, once compiled", small, **cache)
+        timed_fit("p = 200, 20 covariates, n = 500", covariate_example(p=200, q=20, n=500))
+        timed_fit("p = 5,000, n = 500", random_example(p=5000, n=500))
+        timed_fit("500,000 rows of 200 (0.8 GB)", random_example(p=200, n=500_000))
         sites = sorted((args.data / "abide_ho110").glob("*.csv.gz"))
         seconds, peak, _ = run_command("fit", *sites, "--subject", "subject", "-o", folder / "out")
-        rows.append(
-            {"Work": "Five ABIDE sites, 38,000 rows of 110", "Seconds": seconds, "Peak GB": peak, "Target": "120 s"}
-        )
+        rows.append({"Work": "Five ABIDE sites, 38,000 rows of 110", "Seconds": seconds, "Peak GB": peak})
     harness.publish(
-        "speed", "command-line", harness.markdown(pd.DataFrame(rows)[["Work", "Seconds", "Peak GB", "F1", "Target"]], 2)
+        "speed", "command-line", harness.markdown(pd.DataFrame(rows)[["Work", "Seconds", "Peak GB", "F1"]], 2)
     )
 
 

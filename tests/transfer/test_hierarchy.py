@@ -4,9 +4,10 @@ import pytest
 import statsmodels.api as sm
 
 from kindag.transfer.credit import named
-from kindag.transfer.hierarchy import DEPARTS, OWN, SAME, UNRELATED, against_first, fit_hierarchy
+from kindag.transfer.hierarchy import against_first, fit_hierarchy
 from kindag.transfer.pooling import pool
 from kindag.transfer.stacking import stacks_of
+from kindag.transfer.standing import DEPARTS, OWN, SAME, UNRELATED
 from kindag.transfer.study_fit import StudyFit
 from kindag.transfer.units import units_of
 from kindag.transfer.weights import StudyWeights

@@ -12,19 +12,17 @@ from kindag.analysis.draws.average import DECIDED, Average, Vote, vote_of
 from kindag.analysis.draws.consensus import SUSPECT, consensus_terms, with_probabilities
 from kindag.analysis.draws.running import DrawPlan
 from kindag.analysis.draws.summing import with_draws
+from kindag.analysis.own_units import at_own_covariates, in_own_units, with_absent
 from kindag.arrays import Bools, Floats, Ints
 from kindag.data.constraints import Constraints
 from kindag.data.data_order import study_order
-from kindag.data.studies import Study
 from kindag.model.draws import Probabilities
 from kindag.model.edge_lookup import find_edges
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
 from kindag.model.records import Sizes
-from kindag.model.splines import N_BASIS
-from kindag.names import listed
 from kindag.runtime.jobs import run_jobs
-from kindag.scores.design import Design, Designs
+from kindag.scores.design import Designs
 from kindag.search.outcome import Outcome
 from kindag.transfer.each import OwnGraph, Stacks, Subjects, common_graph, typical_study
 from kindag.transfer.method import Found, Search
@@ -86,7 +84,7 @@ def each_study(search: Search, designs: Designs, constraints: Constraints, plan:
     for number, own in zip(numbers, fits, strict=True):
         place = find_edges(graph, own.fit.graph.source, own.fit.graph.target)
         members[designs.all[number].study.name] = own._replace(shared=np.append(shared[number], 0.0)[place])
-    common = replace(_in_own_units(Fit(graph), designs.target), notes=reference.notes)
+    common = replace(in_own_units(Fit(graph), designs.target), notes=reference.notes)
     return Each(_with_directions(common, average, reference.probabilities is not None), members)
 
 
@@ -133,11 +131,9 @@ def _own_fit(found: OwnGraph, reference: Fit, constraints: Constraints) -> tuple
 
     design, vote = found.draw.designs.target, vote._replace(edges=edges.astype(np.float32))
     fit = _with_directions(found.fit, Average.of(design.terms, [vote]), reference.probabilities is not None)
-    fit, study = diagnose(_with_absent(fit, design, known), found.draw.designs), design.study
+    fit, study = diagnose(with_absent(fit, design, known), found.draw.designs), design.study
     sizes = [study.n_rows], [len(study.subject_rows())], [study.present.sum()]
-    fit = replace(
-        _at_own_covariates(_in_own_units(fit, design), study), sizes=Sizes([study.name], *map(np.array, sizes))
-    )
+    fit = replace(at_own_covariates(in_own_units(fit, design), study), sizes=Sizes([study.name], *map(np.array, sizes)))
     return OwnFit(fit, study.present, np.minimum(edges + edges.T, 1).astype(np.float32), found.shared), vote
 
 
@@ -147,38 +143,3 @@ def _with_directions(fit: Fit, average: Average, probabilities: bool) -> Fit:
     decided = (Probabilities.decoded(codes[ends]) >= DECIDED) | ((codes.T[ends] == 0) & (codes[ends] > 0))
     fit = replace(fit, graph=replace(graph, oriented=decided))
     return with_probabilities(fit, average, codes) if probabilities else fit
-
-
-def _with_absent(fit: Fit, design: Design, like: Graph) -> Fit:
-    """A variable that was not measured has no edges, and the spread that it has elsewhere."""
-    graph, present = fit.graph, design.study.present
-    if present.all():
-        return fit
-    noise, names = np.where(present, graph.noise_variance, like.encoding.scale**2), np.array(graph.variables)[~present]
-    note = f"There are no values for {listed(names.tolist())}, which others have."
-    return replace(fit, graph=replace(graph, noise_variance=noise)).noted(note)
-
-
-def _at_own_covariates(fit: Fit, study: Study) -> Fit:
-    graph, features = fit.graph, fit.graph.encoding.covariates
-    scale = np.array([feature.scale for feature in features])
-    values = study.covariates * scale + [feature.centre for feature in features]
-    ranges = zip(features, values.min(0).tolist(), values.max(0).tolist(), strict=True)
-    features = tuple(replace(f, low=min(low, f.low), high=max(high, f.high)) for f, low, high in ranges)
-    encoding = replace(graph.encoding, covariates=features)
-    return replace(fit, graph=replace(graph, encoding=encoding, point=study.covariates.mean(0) * scale))
-
-
-def _in_own_units(fit: Fit, design: Design) -> Fit:
-    """The design is measured in the first study's standard deviations, and a graph in those of its own."""
-    graph, study = fit.graph, design.study
-    encoding, curves, ratio = graph.encoding, graph.curves, study.spreads
-    centre = encoding.centre if study.centre is None else np.where(study.present, study.centre, encoding.centre)
-    source, target = ratio[curves.source, None], ratio[curves.target, None]
-    curves = curves._replace(
-        knots=curves.knots / source,
-        weights=curves.weights * source ** np.array([0, 1, *[2] * N_BASIS]) / target,
-        variance=curves.variance / target[:, 0] ** 2,
-    )
-    encoding = replace(encoding, centre=centre, scale=encoding.scale * ratio)
-    return replace(fit, graph=replace(graph, encoding=encoding, curves=curves))

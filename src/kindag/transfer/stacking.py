@@ -41,9 +41,8 @@ def stacks_of(first: StudyFit, others: Sequence[StudyFit]) -> list[Stack]:
         nearest = max(range(1, len(stacks)), key=lambda k: overlap(own, links[k]), default=0)
         for k in sorted({0, nearest}):
             # Only the first study may have other variables than the rest of its stack.
-            fits = (
-                len(stacks[k]) == 1 and k == 0 or (stacks[k][-1].fit.statistics.present == fit.statistics.present).all()
-            )
+            last = stacks[k][-1].fit
+            fits = last is first or (last.statistics.present == fit.statistics.present).all()
             if fits and are_alike(stacks[k][0].fit, study.fit, units.doubt + stacks[k][0].units.doubt):
                 stacks[k].append(study)
                 break

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kindag.arrays import Floats
+from kindag.transfer.standing import log_normal
 from kindag.transfer.study_fit import StudyFit, largest
 from kindag.transfer.weights import StudyWeights
 
@@ -48,15 +49,17 @@ def _cases(weights: StudyWeights, offset: Floats, variance: Floats, start: float
     """The pseudo-likelihood, and each variable's chance of another unit."""
     node, parent, p = weights.graph.node, weights.parent, len(offset)
     (ours, theirs), (our_variance, their_variance) = weights.estimate, weights.variance
-    unshared = np.log1p(-SHARED) + _normal(ours, our_variance + ours**2 + weights.typical * weights.unit)
+    unshared = np.log1p(-SHARED) + log_normal(ours, our_variance + ours**2 + weights.typical * weights.unit)
 
     def fit(at_node: Floats, at_parent: Floats) -> Floats:
         ratio = np.exp(np.clip(at_node * offset[node] - at_parent * offset[parent], -100, 100))
         spread = their_variance + theirs**2 * (at_node * variance[node] + at_parent * variance[parent])
-        return np.logaddexp(np.log(SHARED) + _normal(ours - ratio * theirs, our_variance + ratio**2 * spread), unshared)
+        return np.logaddexp(
+            np.log(SHARED) + log_normal(ours - ratio * theirs, our_variance + ratio**2 * spread), unshared
+        )
 
     cauchy = -np.log(np.sqrt(np.pi / 2) * (UNIT_SPREAD + offset**2 / UNIT_SPREAD))
-    alone = np.column_stack([_normal(offset, variance), _normal(offset, variance + NOISE_SPREAD**2), cauchy])
+    alone = np.column_stack([log_normal(offset, variance), log_normal(offset, variance + NOISE_SPREAD**2), cauchy])
     changed, ends = np.full(p, start), np.ones(len(node))
     counts = IMAGINED_VARIABLES + p * np.array([(1 - start) / 2, (1 - start) / 2, start])
     for _ in range(STEPS):
@@ -73,7 +76,3 @@ def _cases(weights: StudyWeights, offset: Floats, variance: Floats, start: float
         counts, changed = IMAGINED_VARIABLES + cases.sum(0), 1.0 * (cases[:, UNIT] > 0.5)
     chosen = np.where(changed, prior[:, UNIT], np.logaddexp(prior[:, SAME], prior[:, NOISE]))
     return float(chosen.sum() + fit(changed[node], changed[parent]).sum()), cases[:, UNIT]
-
-
-def _normal(gap: Floats, variance: Floats) -> Floats:
-    return -0.5 * (gap**2 / variance + np.log(variance))
