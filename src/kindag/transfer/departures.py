@@ -24,8 +24,9 @@ from kindag.transfer.weights import StudyWeights
 
 # A stack is large enough to detect traces of measurement noise, and of the differences between its studies.
 FAINT = 0.08  # of the median squared z-score
-FAINT_ODDS = -1.0  # that such a term is an edge of the study, in logs
+FAINT_ODDS = -2.0  # that such a term is an edge of the study, in logs
 IMAGINED_DEPARTURES = 0.25
+LEAST_ADDED = 0.1  # so that the first edge of a study's own needs little more evidence than it would alone
 ROUNDS = 5
 SURE = 30.0  # nats
 
@@ -42,7 +43,7 @@ class Rates(NamedTuple):
         ours, theirs = graph.selected(terms) & counted, common.selected(terms)
         turned = (ours & terms.mirrored(theirs)).sum()
         counts = np.maximum([(ours & ~theirs).sum() - turned, turned], 1) - 1 + IMAGINED_DEPARTURES
-        return cls(*np.minimum(counts / (theirs.sum() + 1), [1.0, 0.5]).tolist())
+        return cls(*np.clip(counts / (theirs.sum() + 1), [LEAST_ADDED, 0], [1.0, 0.5]).tolist())
 
 
 class Departed(NamedTuple):
