@@ -154,3 +154,11 @@ def test_the_facade_reaches_effects_figures_and_exports(tmp_path):
         assert figure.axes
         plt.close(figure)
     assert dag.summary().splitlines()[0] in dag._repr_html_()
+
+
+@pytest.mark.parametrize("method", ["search", "tl", "global", "layer", "local", "lasso"])
+def test_every_method_takes_rows_that_repeat(method):
+    problem = kindag.simulate.random_example(p=8, n=300, auxiliary="identical")
+    others = None if method in ("tl", "lasso") else [pd.concat([table] * 2) for table in problem.auxiliary.values()]
+    dag = kindag.learn(pd.concat([problem.target] * 3), others, method=method, draws=3, n_jobs=1)
+    assert kindag.evaluate(dag, problem.truth)["skeleton_f1"] > 0.7

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from kindag.arrays import Floats, Ints
+from kindag.data.data_order import rows_by_size
 from kindag.model.equation import Equation
 from kindag.papers.peeling.precision_transfer import Moments
 from kindag.regression.least_squares import regress_last
@@ -32,7 +33,8 @@ class StudyData(Moments):
         rows, gaps = np.arange(design.n_rows), design.gaps
         if design.independent_share < 1:
             count = max(round(design.independent_share * design.n_rows), 1)
-            rows = np.concatenate(design.study.subject_rows())[np.arange(count) * design.n_rows // count]
+            rows = np.concatenate(design.study.subject_rows() or [rows_by_size(design.study)])
+            rows = rows[np.arange(count) * design.n_rows // count]
         if gaps is not None:  # expected values are closer to their regressions than independent noise allows
             design = Design(with_drawn_gaps(gaps.model, design.study))
         values = design.columns(self.variables, rows) * self.present
