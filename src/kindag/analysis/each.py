@@ -20,7 +20,7 @@ from kindag.model.draws import Probabilities
 from kindag.model.edge_lookup import find_edges
 from kindag.model.fit import Fit
 from kindag.model.graph import Graph
-from kindag.model.records import Sizes
+from kindag.model.records import Sizes, from_rows
 from kindag.runtime.jobs import run_jobs
 from kindag.scores.design import Designs
 from kindag.search.outcome import Outcome
@@ -132,8 +132,7 @@ def _own_fit(found: OwnGraph, reference: Fit, constraints: Constraints) -> tuple
     design, vote = found.draw.designs.target, vote._replace(edges=edges.astype(np.float32))
     fit = _with_directions(found.fit, Average.of(design.terms, [vote]), reference.probabilities is not None)
     fit, study = diagnose(with_absent(fit, design, known), found.draw.designs), design.study
-    sizes = [study.n_rows], [len(study.subject_rows())], [study.present.sum()]
-    fit = replace(at_own_covariates(in_own_units(fit, design), study), sizes=Sizes([study.name], *map(np.array, sizes)))
+    fit = replace(at_own_covariates(in_own_units(fit, design), study), sizes=from_rows(Sizes, [study.size]))
     return OwnFit(fit, study.present, np.minimum(edges + edges.T, 1).astype(np.float32), found.shared), vote
 
 

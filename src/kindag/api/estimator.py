@@ -24,7 +24,7 @@ from kindag.api.settings import check_no_studies, check_run_options, number_of_d
 from kindag.data.constraints import Constraints, with_constraints
 from kindag.data.preparation import prepare_studies
 from kindag.data.redundancy import SHORT_TERMS
-from kindag.data.studies import Studies, Study
+from kindag.data.studies import Studies
 from kindag.errors import InputError
 from kindag.model.records import InputFiles, ObservedCells, Sizes, from_rows
 from kindag.names import listed
@@ -103,7 +103,7 @@ class GraphEstimator(BaseEstimator, ABC):
             notes=(*studies.notes, *fit.notes),
             method=self.title,
             settings=run_settings(type(self).__name__, self.get_params(), arguments),
-            sizes=from_rows(Sizes, [_size(study) for study in studies.all]),
+            sizes=from_rows(Sizes, [study.size for study in studies.all]),
             inputs=InputFiles(fingerprints(files)) if files else None,
             observed=None if own.missing is None else ObservedCells(studies.encoding.variables, own.observed_shares),
         )
@@ -148,7 +148,3 @@ class GraphEstimator(BaseEstimator, ABC):
                 )
         studies, constraints = with_constraints(studies, **knowledge)
         return studies, designs_of(studies, self.workers), constraints
-
-
-def _size(study: Study) -> tuple[str, int, int, int]:
-    return study.name, study.n_rows, len(study.subject_rows()), int(study.present.sum())

@@ -39,6 +39,11 @@ class Study:
         return len(self.values)
 
     @property
+    def size(self) -> tuple[str, int, int, int]:
+        """Its row in the record of sizes: the name, and the numbers of rows, subjects and variables."""
+        return self.name, self.n_rows, len(self.subject_rows()), int(self.present.sum())
+
+    @property
     def modifiers(self) -> Floats:
         """Rows x modifiers: the constant, then the covariates."""
         return np.column_stack([np.ones(self.n_rows), self.covariates])

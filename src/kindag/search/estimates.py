@@ -1,4 +1,4 @@
-"""A given graph's least-squares weights, residuals and fit in one study."""
+"""A given graph's least-squares weights, residuals and their shapes in one study."""
 
 from typing import NamedTuple
 
@@ -23,18 +23,10 @@ class Estimates(NamedTuple):
     parent: Ints
     weight: Floats
     variance: Floats
-    noise: Floats  # of the term's node
-    freedom: Floats  # rows left to estimate that noise
 
     def where(self, keep: Bools) -> "Estimates":
         columns: list[np.ndarray] = list(self)
         return Estimates(*(column[keep] for column in columns))
-
-    def rescaled(self, factors: Floats) -> "Estimates":
-        """The estimates after each variable is multiplied by its factor."""
-        ratio = factors[self.node] / factors[self.parent]
-        noise = self.noise * factors[self.node] ** 2
-        return self._replace(weight=self.weight * ratio, variance=self.variance * ratio**2, noise=noise)
 
 
 def estimates(statistics: Statistics, graph: Solution) -> Estimates:
@@ -43,9 +35,8 @@ def estimates(statistics: Statistics, graph: Solution) -> Estimates:
         size = batch.size
         noise = np.repeat(batch.residual_sum / rows_left(statistics, size), size)
         variance = np.einsum("jaa->ja", batch.inverse).ravel() * noise
-        freedom = np.full(len(noise), float(statistics.free_rows - size))
         pairs = np.repeat(batch.node, size), batch.terms.ravel(), statistics.terms.parent[batch.terms.ravel()]
-        parts.append((*pairs, batch.coefficients.ravel(), variance, noise, freedom))
+        parts.append((*pairs, batch.coefficients.ravel(), variance))
     return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -63,14 +54,6 @@ def unmixing(statistics: Statistics, graph: Solution) -> csr_array:
 
 def residual_sums(statistics: Statistics, unmix: csr_array) -> Floats:
     return np.maximum(unmix.multiply(unmix @ statistics.gram).sum(1), TINY)
-
-
-def log_likelihood(statistics: Statistics, graph: Solution, shaped: Bools) -> float:
-    """Against independent Gaussian variables, with each weight's chance gain taken off."""
-    sizes = np.bincount(graph.node, minlength=statistics.n_variables)
-    noise = residual_sums(statistics, unmixing(statistics, graph)) / rows_left(statistics, sizes)
-    gaussian = -0.5 * statistics.effective_rows * np.log(noise / statistics.spread**2)[statistics.present].sum()
-    return float(gaussian) + float(shape_gains(statistics, graph, shaped).sum())
 
 
 def shape_gains(statistics: Statistics, graph: Solution, shaped: Bools) -> Floats:

@@ -7,7 +7,6 @@ does not flatter itself. All rows then weigh each term given the order that the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from kindag.scores.non_gaussian import non_gaussian_share
 from kindag.scores.statistics import Statistics, combined, statistics_of
 from kindag.search.estimates import shape_gains
 from kindag.search.outcome import Draw, with_own_centre
-from kindag.search.searcher import Advice, Searcher
+from kindag.search.searcher import Searcher
 from kindag.search.solution import Solution
 from kindag.search.structural_em import design_on_subsample
 from kindag.transfer.departures import departed
@@ -75,7 +74,9 @@ class SearchDrawer:
                 members[number] = _Member(model.design, model.statistics, scale, confounded[number], factors)
         # Among Gaussian residuals the same chance shapes would favour the same directions in every draw.
         own = models[0].fit.statistics
-        fits = [(own, result.solution), (together([own, *result.stacked]), result.common)]
+        fits = [(own, result.solution)]
+        if result.stacked:
+            fits.append((together([own, *result.stacked]), result.common))
         fits += [(source.statistics, source.solution) for source in result.sources]
         if not any(non_gaussian_share(shape_gains(*fit, searcher.shaped)) for fit in fits):
             searcher, free = (replace(each, shaped=np.zeros_like(each.shaped)) for each in (searcher, free))
@@ -124,7 +125,7 @@ class SearchDrawer:
     def _search(self, searcher: Searcher, studies: dict[int, Statistics], sources: list[Source]) -> Transfer:
         best, stacked = self.best, self._stacked(studies)
         stack = together([studies[0], *stacked])
-        solution = common = searcher.afresh(stack, best.common, _advice(sources, stack)).solution
+        solution = common = searcher.afresh(stack, best.common, advice_of(sources, stack)).solution
         if best.rates:
             pair = studies[0], combined(stacked)
             solution = departed(pair, common, best.solution, searcher, best.unit_doubt, best.rates).solution
@@ -135,7 +136,7 @@ class SearchDrawer:
         """The best terms in the drawn order, and the chance of each term."""
         best, stacked = self.best, self._stacked(studies)
         stack = together([studies[0], *stacked])
-        common, chances = searcher.weigh(stack, drawn.common, best.common, _advice(drawn.sources, stack))
+        common, chances = searcher.weigh(stack, drawn.common, best.common, advice_of(drawn.sources, stack))
         if not best.rates:
             return common, chances
         own = departed((studies[0], combined(stacked)), common, drawn.solution, searcher, best.unit_doubt, best.rates)
@@ -143,7 +144,3 @@ class SearchDrawer:
 
     def _stacked(self, studies: dict[int, Statistics]) -> list[Statistics]:
         return [studies[study.members[0]] for study in self.best.stacked]
-
-
-def _advice(sources: Sequence[Source], statistics: Statistics) -> Advice | None:
-    return partial(advice_of, sources, statistics) if sources else None

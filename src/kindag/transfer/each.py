@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -62,8 +61,7 @@ class _Common:
             lent = self.graph.selected(terms)
             solution, chances = found.solution, found.chances(lent.astype(np.float32), lent)
         else:
-            advice = partial(advice_of, sources, own) if sources else None
-            solution, chances = self.searcher.weigh(own, self.graph, self.graph, advice)
+            solution, chances = self.searcher.weigh(own, self.graph, self.graph, advice_of(sources, own))
         donors = [*filter(None, [rest]), *((name, source.statistics) for name, source in self.lenders)]
         studies = [replace(study, members=(k,)) for k, study in enumerate([own, *(study for _, study in donors)])]
         studies, names = [study.rescaled(1 / units) for study in studies], [name for name, _ in donors]
@@ -124,9 +122,10 @@ class Stacks:
         common = _Common(whole, graph, lenders, designs.encoding, designs.shapeless, found.variables, found.searcher)
         graphs = {}
         for (own, start, _), units in stack:
-            (member,) = own.members
-            rest = _without(whole, own.only(whole.present), 1.0)
-            named = (self._name(rest, like_itself=True), rest) if len(stack) > 1 else None
+            member, named = own.members[0], None
+            if len(stack) > 1:
+                rest = _without(whole, own.only(whole.present), 1.0)
+                named = self._name(rest, like_itself=True), rest
             graphs[member] = common.own_graph(designs.all[member], own, start, named, units.factors)
         return graphs
 

@@ -8,6 +8,7 @@ evidence that is too weak in each study adds up over studies. All matrices are n
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from kindag.arrays import Bools, Floats
 from kindag.scores.statistics import Statistics
 from kindag.search.local_search import LocalSearch
+from kindag.search.searcher import Advice
 from kindag.search.solution import Solution
 
 MAX_LOG_RATIO = 30.0
@@ -51,10 +53,14 @@ def source_of(statistics: Statistics, search: LocalSearch) -> Source:
     return Source(statistics, solution, forward, terms.mirrored(forward), gain / statistics.effective_rows)
 
 
-def advice_of(
+def advice_of(sources: Sequence[Source], statistics: Statistics) -> Advice | None:
+    """What the sources tell a search of these statistics."""
+    return partial(_advise, sources, statistics) if sources else None
+
+
+def _advise(
     sources: Sequence[Source], statistics: Statistics, cost: Floats, graph: Solution
 ) -> tuple[Floats, list[Solution]]:
-    """The sources' `Advice` to a search of these statistics."""
     shifts = [prior_shift(source, graph) for source in sources]
     closest = np.argsort([-shift.kept for shift in shifts], kind="stable")[:TRIED_SOURCES]
     starts = [sources[k].solution for k in closest]

@@ -58,7 +58,7 @@ def equation_graph(
     encoding: Encoding,
     variables: Ints,
     names: Sequence[str],
-    common: Solution | None = None,
+    common: Solution,
     stacked: Sequence[Statistics] = (),
     unit_doubt: Floats | None = None,
     rough: bool = False,
@@ -79,7 +79,7 @@ def equation_graph(
     exact = design if needs_own_covariance(design) and not rough else None
     graph = assemble_graph(encoding, design, equations_of(pooled, noise, design.terms.permuted(variables), exact))
     edge = find_edges(graph, variables[weights.parent], variables[solution.node])
-    turned = target.terms.joined((common or solution).selected(target.terms))[weights.parent, solution.node]
+    turned = target.terms.joined(common.selected(target.terms))[weights.parent, solution.node]
     found = PooledGraph(graph, credit_of(weights, hierarchy, len(names), turned), edge)
     borrowed = found.by_edge(found.credit.has).T > 0
     return found._replace(graph=replace(graph, borrowed=borrowed, study_names=tuple(names)))

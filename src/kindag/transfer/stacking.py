@@ -103,8 +103,10 @@ def common_fit(searcher: Searcher, stack: Stack, sources: Sequence[Source] = (),
 
 def sources_of(stacks: Sequence[Stack], searcher: Searcher, n_jobs: int) -> list[Source | None]:
     """Each stack as a source of edges for others. None where the time has run out."""
-    several = [stack for stack in stacks if len(stack) > 1 or not stack[0].fit.source]
-    job = partial(common_fit, searcher, as_source=True)
-    fitted = iter(run_jobs(job, several, n_jobs, "Fitting groups of studies") if several else ())
-    fits = (next(fitted) if len(stack) > 1 or not stack[0].fit.source else stack[0].fit for stack in stacks)
+    fits = [stack[0].fit for stack in stacks]
+    if unfitted := [k for k, stack in enumerate(stacks) if len(stack) > 1 or not fits[k].source]:
+        job = partial(common_fit, searcher, as_source=True)
+        found = run_jobs(job, [stacks[k] for k in unfitted], n_jobs, "Fitting groups of studies")
+        for k, fit in zip(unfitted, found, strict=True):
+            fits[k] = fit
     return [fit.source and replace(fit.source, statistics=fit.statistics) for fit in fits]

@@ -1,7 +1,6 @@
 """The graph of one study or stack, with or without other studies as sources of a prior."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from kindag.scores.statistics import Statistics
@@ -29,7 +28,7 @@ def fit_study(
     as_source: bool = False,
     prior_graph: Solution | None = None,
 ) -> StudyFit:
-    advice = partial(advice_of, sources, statistics) if sources else None
+    advice = advice_of(sources, statistics)
     return as_study_fit(statistics, searcher.search(statistics, start, advice, prior_graph), as_source)
 
 

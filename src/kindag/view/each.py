@@ -17,12 +17,14 @@ CHANGES = "lacks", "added", "reversed", "weight"
 
 def every_edge(each: Each, kind: str) -> pd.DataFrame:
     """The edge tables one after the other. The first column, named `kind`, says whose."""
-    tables = {name: edge_table(own.fit) for name, own in each.members.items()}
-    return pd.concat(tables, names=[kind, None]).reset_index(0).reset_index(drop=True)
+    return _joined({name: edge_table(own.fit) for name, own in each.members.items()}, kind)
 
 
 def departure_table(each: Each, kind: str) -> pd.DataFrame:
-    tables = {name: _departures(own, each.common.graph) for name, own in each.members.items()}
+    return _joined({name: _departures(own, each.common.graph) for name, own in each.members.items()}, kind)
+
+
+def _joined(tables: dict[str, pd.DataFrame], kind: str) -> pd.DataFrame:
     return pd.concat(tables, names=[kind, None]).reset_index(0).reset_index(drop=True)
 
 

@@ -110,7 +110,8 @@ def gather_evidence(graph: Graph, designs: Designs, constraints: Constraints) ->
     stretch = np.full(n_edges, np.inf)
     stretch[step_layout.edge] = _led_by_target(*totals)
     borrowed, ceiling = graph.borrowed.any(1), np.full(n_edges, np.inf)
-    ceiling[borrowed] = own[borrowed] + _odds_of_agreeing(own[borrowed], (pooled - own)[borrowed])
+    if borrowed.any():
+        ceiling[borrowed] = own[borrowed] + _odds_of_agreeing(own[borrowed], (pooled - own)[borrowed])
     of_edges = direct, ceiling, (shape != 0).any(0), support.sum(1), squared_t.sum(1), stretch, rows
     return DirectionEvidence(*of_edges, edge, neighbour, independence)
 

@@ -12,7 +12,7 @@ from scipy.special import chdtri
 from kindag.analysis.diagnostics import diagnose
 from kindag.analysis.directions.evidence import DECISIVE
 from kindag.analysis.directions.rules import judge
-from kindag.analysis.fitting import Algorithm, best_graph, fit_graph
+from kindag.analysis.fitting import Algorithm, fit_graph
 from kindag.analysis.groups.labels import Grouped
 from kindag.arrays import Bools, Floats
 from kindag.data.constraints import Constraints
@@ -48,8 +48,10 @@ def without_group_means(grouped: Grouped) -> Studies:
 
 def select_edges(algorithm: Algorithm, designs: Designs, constraints: Constraints) -> Selection:
     outcome = fit_graph(algorithm, designs, constraints)
-    fit, designs = diagnose(best_graph(outcome, constraints), outcome.designs), outcome.designs
-    pooled = fit.graph
+    designs = outcome.designs
+    verdict = judge(outcome.fit.graph, designs, constraints)
+    pooled = replace(outcome.fit.graph, oriented=verdict.decided)
+    fit = diagnose(replace(outcome.fit, graph=pooled), designs)
     fitted, encoding = pooled.matrix(np.ones(len(pooled.source), bool)), pooled.encoding
     encoding = replace(encoding, covariates=(), nuisance=encoding.features)
     skeleton = Graph.from_weights(encoding, fitted | _varying_edges(pooled, designs.target.study, constraints))
@@ -57,7 +59,7 @@ def select_edges(algorithm: Algorithm, designs: Designs, constraints: Constraint
     return Selection(
         replace(skeleton, oriented=pooled.matrix(pooled.oriented)[pairs]),
         fitted[pairs],
-        ~pooled.matrix(judge(pooled, designs, constraints).strengths >= DECISIVE)[pairs],
+        ~pooled.matrix(verdict.strengths >= DECISIVE)[pairs],
         fit.notes,
         [design.scores for design in designs.all],
     )
